@@ -1,7 +1,7 @@
 """The crisis terms, ours and a clinic's, and where they occur in a text."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cache, cached_property
@@ -57,6 +57,10 @@ class Matcher:
     def candidates(self, lemmas: LemmaText) -> list[Term]:
         """The terms whose words all occur. No other can match."""
         return self._sieve.sift(lemmas.words)
+
+    def may_match(self, words: Iterable[str], least: Level) -> bool:
+        """False if no term of this level or above can be made of these words."""
+        return any(term.meaning and term.meaning[1] >= least for term in self._sieve.sift(words))
 
     def matches(self, lemmas: LemmaText) -> tuple[list[Hit], set[int]]:
         """Where the terms occur, whatever stands around them, and the positions that idioms cover."""
