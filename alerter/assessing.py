@@ -25,7 +25,8 @@ log = logging.getLogger(__name__)
 
 _STEP_SECONDS = 0.1
 """Batches are sized to take about this long, which is then the most that a fresh message waits for a backlog."""
-_LARGEST_BATCH = 200
+_BATCH_SIZES = (1, 2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512)
+"""Only these, since each has a statement of its own."""
 GATHER_SECONDS = 0.03
 """Batches start this far apart at least, so that a stream of single messages shares its transactions."""
 
@@ -59,15 +60,19 @@ class Assessor:
             self._isolate(taken, error)
         else:
             fitting = int(len(taken) * _STEP_SECONDS / (time.monotonic() - started))
-            self._limit = 1 if self._long else max(2, min(fitting, 2 * self._limit, _LARGEST_BATCH))
+            self._limit = 1 if self._long else _batch_size(max(2, min(fitting, 2 * self._limit)))
         return True
 
     def _isolate(self, rows: Sequence[Record], error: Exception) -> None:
         """Narrow a failing batch down to its bad row, and set that one aside. The backlog alarm then shows it."""
         log.error("assessment.failed messages=%s error=%s", len(rows), describe(error))
-        self._limit = max(1, len(rows) // 2)
+        self._limit = _batch_size(len(rows) // 2)
         with self._db.begin() as tx:
             pending.defer(tx, [row.id for row in rows], timedelta(seconds=10 if len(rows) == 1 else 0))
+
+
+def _batch_size(most: int) -> int:
+    return max(size for size in _BATCH_SIZES if size <= max(1, most))
 
 
 def assess(db: Database, scoring: Scoring, taken: Sequence[Record]) -> list[Assessed]:

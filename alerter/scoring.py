@@ -129,7 +129,8 @@ class Scoring:
                 # The large reader may arrive, or fail, during the batch.
                 whole = pipeline == self.configured and not _reader_fault(detector)
                 results = detector.assess_many(texts, before)
-                return [(result, not whole or bool(_reader_fault(detector))) for result in results]
+                degraded = not whole or bool(_reader_fault(detector))
+                return [(result, degraded) for result in results]
             except Exception as error:
                 if len(texts) > 1:
                     # One text that breaks the scorer must not cost the others their best assessment.
@@ -139,7 +140,8 @@ class Scoring:
 
 
 def _readers(detector: Detector | None) -> Repairable | None:
-    return detector.bert if detector and isinstance(detector.bert, Repairable) else None
+    bert = detector.bert if detector else None
+    return bert if bert and isinstance(bert, Repairable) else None
 
 
 def _reader_fault(detector: Detector | None) -> str | None:

@@ -114,6 +114,8 @@ def sender_role(sender: object) -> object:
 
 def parse_time(value: object) -> datetime | None:
     """ISO 8601, Unix time or RFC 2822."""
+    if value is None:
+        return None
     with suppress(TypeError, ValueError):
         return datetime.fromisoformat(value)  # type: ignore[arg-type]
     try:

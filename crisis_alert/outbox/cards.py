@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, bindparam, exists, func, insert, select, u
 from crisis_alert.outbox.deliveries import Event, Outgoing, Rank, enqueue
 from crisis_alert.outbox.routes import Route
 from crisis_alert.store.database import Record, Transaction
+from crisis_alert.store.prepared import Prepared
 from crisis_alert.store.schema import alerts, cards, cases, channels, deliveries, messages
 
 _BETWEEN_REPOSTS = timedelta(minutes=5)
@@ -52,7 +53,7 @@ def unsent_card(route: Route) -> tuple[ColumnElement[bool], ...]:
     return *of_alert, deliveries.c.route == route, deliveries.c.sent_at.is_(None)
 
 
-_THREAD = (
+_THREAD = Prepared(
     select(cards.c.channel_id, cards.c.ts)
     .where(cards.c.case_id == bindparam("case"), cards.c.thread_ts.is_(None), ~cards.c.lost)
     .where((cards.c.channel == bindparam("channel")) | (cards.c.channel_id == bindparam("channel")))
@@ -71,8 +72,7 @@ _OF_CASE = _PLACES.where(_heads | _named, ~cards.c.lost)
 
 
 def thread_of(tx: Transaction, case_id: int, channel: str) -> Place | None:
-    row = tx.execute(_THREAD, {"case": case_id, "channel": channel}).first()
-    return Place(*row) if row else None
+    return next((Place(*row) for row in tx.run(_THREAD, case=case_id, channel=channel)), None)
 
 
 def channels_of(tx: Transaction, case_id: int, route: Route) -> list[str]:

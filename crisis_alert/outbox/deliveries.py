@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, bindparam, exists, func, or_, select, upda
 
 from crisis_alert.outbox.routes import IN_USE, Route, in_use
 from crisis_alert.store.database import Transaction
+from crisis_alert.store.prepared import Prepared, insert_new, one_of
 from crisis_alert.store.schema import deliveries, routes
 
 LEASE = timedelta(seconds=8)
@@ -84,6 +85,7 @@ class Delivery:
 
 
 DELIVERIES = select(*(deliveries.c[column.name] for column in fields(Delivery)))
+_ADD = Prepared(insert_new(deliveries).inline())
 
 
 def enqueue(tx: Transaction, *outgoing: Outgoing) -> None:
@@ -99,16 +101,12 @@ def enqueue(tx: Transaction, *outgoing: Outgoing) -> None:
             "case_id": item.case_id,
             "payload": item.payload,
             "priority": int(item.rank),
-            "created_at": tx.now,
             "due_at": item.due_at or tx.now,
-            "attempts": 0,
-            "in_doubt": False,
         }
         for item in outgoing
         if item.route in active
     ]
-    if rows:
-        tx.execute(tx.upsert(deliveries).on_conflict_do_nothing(), rows)
+    tx.run_each(_ADD, rows, created_at=tx.now, attempts=0, in_doubt=False)
     for row in rows:
         tx.wake(str(row["route"]))
 
@@ -139,15 +137,14 @@ def _claim_statement() -> Any:
     )
 
 
-_CLAIM = _claim_statement()
+_CLAIM = Prepared(_claim_statement())
 
 
 def claim(tx: Transaction, route: str) -> Delivery | None:
     """Lease the route's next delivery."""
     tx.lock(f"route:{route}")
-    times = {"now": tx.now, "recently": tx.now - PATIENCE, "lease_end": tx.now + LEASE}
-    row = tx.execute(_CLAIM, {"name": route, **times}).first()
-    return Delivery(*row) if row else None
+    claimed = tx.run(_CLAIM, name=route, now=tx.now, recently=tx.now - PATIENCE, lease_end=tx.now + LEASE)
+    return Delivery(*claimed[0]) if claimed else None
 
 
 def renew(tx: Transaction, ids: Sequence[int]) -> None:
@@ -171,11 +168,11 @@ def any_waiting(tx: Transaction, route: str, lane: str, *, after: int = 0) -> bo
     return bool(tx.scalar(select(exists().where(*_unsent_in(route, lane), deliveries.c.id > after))))
 
 
-_MARK = update(deliveries).where(deliveries.c.id.in_(bindparam("ids", expanding=True)))
+_MARK = Prepared(update(deliveries).where(one_of(deliveries.c.id, "ids")))
 
 
 def mark_sent(tx: Transaction, *ids: int) -> None:
-    tx.execute(_MARK, {"ids": ids, "sent_at": tx.now, "started_at": None, "error": None, "stuck_at": None})
+    tx.run(_MARK, ids=list(ids), sent_at=tx.now, started_at=None, error=None, stuck_at=None)
 
 
 def retry(

@@ -10,6 +10,7 @@ from crisis_alert.people import audit
 from crisis_alert.people.actor import Actor
 from crisis_alert.settings import Settings
 from crisis_alert.store.database import Transaction
+from crisis_alert.store.prepared import Prepared
 from crisis_alert.store.schema import channels, deliveries, routes
 
 
@@ -29,6 +30,7 @@ TO_PEOPLE = (*CHANNELS, Route.PAGER)
 """In the order that escalation tries them."""
 
 IN_USE = select(routes.c.name)
+_IN_USE = Prepared(IN_USE)
 
 
 def register(tx: Transaction, served: Mapping[Route, Sequence[str]]) -> None:
@@ -53,7 +55,7 @@ def broken_channels(tx: Transaction) -> dict[str, str]:
 
 
 def in_use(tx: Transaction) -> set[str]:
-    return set(tx.execute(IN_USE).scalars())
+    return {route.name for route in tx.run(_IN_USE)}
 
 
 def ladder(tx: Transaction) -> list[Route]:

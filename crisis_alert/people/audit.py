@@ -6,25 +6,16 @@ from sqlalchemy import insert, select
 
 from crisis_alert.people.actor import Actor
 from crisis_alert.store.database import Transaction
+from crisis_alert.store.prepared import Prepared
 from crisis_alert.store.schema import audit
 
-_INSERT = insert(audit)
+_INSERT = Prepared(insert(audit).inline())
 _REFUSALS_A_MINUTE = 20
 
 
 def record(tx: Transaction, actor: Actor, action: str, subject: str, **detail: object) -> None:
     """`subject` names a row, such as `case:7`. Nothing here may be patient text."""
-    tx.execute(
-        _INSERT,
-        {
-            "at": tx.now,
-            "actor": actor.id,
-            "actor_name": actor.name,
-            "action": action,
-            "subject": subject,
-            "detail": detail,
-        },
-    )
+    tx.run(_INSERT, at=tx.now, actor=actor.id, actor_name=actor.name, action=action, subject=subject, detail=detail)
 
 
 def record_refusal(tx: Transaction, actor: Actor, action: str, subject: str, **detail: object) -> None:

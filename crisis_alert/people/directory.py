@@ -10,9 +10,12 @@ from crisis_alert.errors import ConflictError, CrisisAlertError, NotFoundError
 from crisis_alert.people.actor import Actor, person_actor
 from crisis_alert.people.roles import Holder, Role
 from crisis_alert.store.database import Transaction
+from crisis_alert.store.prepared import Prepared
 from crisis_alert.store.schema import people
 
 _EMAIL = re.compile(r"[^@\s]{1,64}@[^@\s]{1,190}")
+_IN_ORDER = select(people).order_by(func.lower(people.c.name))
+_EVERYONE = Prepared(_IN_ORDER)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,11 +38,11 @@ class Person:
 
 
 def _people(tx: Transaction, *which: ColumnElement[bool]) -> list[Person]:
-    return [Person(*row) for row in tx.execute(select(people).where(*which).order_by(func.lower(people.c.name)))]
+    return [Person(*row) for row in tx.execute(_IN_ORDER.where(*which))]
 
 
 def everyone(tx: Transaction, *, removed_too: bool = False) -> list[Person]:
-    return _people(tx, *([] if removed_too else [people.c.removed_at.is_(None)]))
+    return [Person(*row) for row in tx.run(_EVERYONE) if removed_too or not row.removed_at]
 
 
 def find(tx: Transaction, **known: str) -> Person | None:

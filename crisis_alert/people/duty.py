@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from datetime import timedelta
 
-from sqlalchemy import delete, exists, select, update
+from sqlalchemy import bindparam, delete, select, update
 
 from crisis_alert.people import audit
 from crisis_alert.people.actor import SYSTEM, Actor
 from crisis_alert.settings import Settings
 from crisis_alert.store.database import Transaction
+from crisis_alert.store.prepared import Prepared
 from crisis_alert.store.schema import shifts
 
 LONGEST_SHIFT = timedelta(hours=16)
@@ -16,18 +17,20 @@ LONGEST_SHIFT = timedelta(hours=16)
 _SCHEDULE_LEASE = timedelta(minutes=10)
 """A schedule that cannot be read keeps nobody on duty for longer."""
 _UNUSED_AFTER = timedelta(days=7)
+_ON_DUTY_SINCE = Prepared(
+    select(*shifts.c["actor", "actor_name"]).where(shifts.c.ends_at > bindparam("since")).order_by(shifts.c.actor_name)
+)
 
 
 def on_duty(tx: Transaction) -> list[Actor]:
-    current = select(shifts.c.actor, shifts.c.actor_name).where(shifts.c.ends_at > tx.now)
-    return [Actor(*row) for row in tx.execute(current.order_by(shifts.c.actor_name))]
+    return [Actor(*row) for row in tx.run(_ON_DUTY_SINCE, since=tx.now)]
 
 
 def in_use(tx: Transaction, settings: Settings) -> bool:
     """Whether the clinic follows a schedule, or anyone has been on duty in the last week."""
     if settings.pagerduty and settings.pagerduty.schedules:
         return True
-    return bool(tx.scalar(select(exists().where(shifts.c.ends_at > tx.now - _UNUSED_AFTER))))
+    return bool(tx.run(_ON_DUTY_SINCE, since=tx.now - _UNUSED_AFTER))
 
 
 def go_on(tx: Transaction, person: Actor) -> None:

@@ -14,6 +14,7 @@ from crisis_alert.people import audit, directory
 from crisis_alert.people.actor import Actor
 from crisis_alert.people.roles import Holder, Role
 from crisis_alert.store.database import Record, Transaction
+from crisis_alert.store.prepared import Prepared
 from crisis_alert.store.schema import audit as trail
 from crisis_alert.store.schema import tokens
 
@@ -33,7 +34,7 @@ _LIFETIME = {
 }
 _valid = tokens.c.revoked_at.is_(None) & or_(tokens.c.expires_at.is_(None), tokens.c.expires_at > bindparam("now"))
 _presented = (tokens.c.digest == bindparam("presented"), tokens.c.kind == bindparam("presented_as"), _valid)
-_FIND = select(tokens).where(*_presented)
+_FIND = Prepared(select(*tokens.c["name", "role", "created_at", "expires_at", "active_at"]).where(*_presented))
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +50,10 @@ def _digest(secret: str) -> str:
 
 def _presenting(tx: Transaction, secret: str, kind: TokenKind) -> dict[str, object]:
     return {"presented": _digest(secret), "presented_as": kind, "now": tx.now}
+
+
+def _find(tx: Transaction, secret: str, kind: TokenKind) -> Record | None:
+    return next(iter(tx.run(_FIND, **_presenting(tx, secret, kind))), None)
 
 
 def create(tx: Transaction, holder: Holder, kind: TokenKind, actor: Actor, ends_by: datetime | None = None) -> str:
@@ -67,7 +72,7 @@ def create(tx: Transaction, holder: Holder, kind: TokenKind, actor: Actor, ends_
 
 
 def holder_of(tx: Transaction, secret: str, kind: TokenKind) -> Holder | None:
-    row = tx.execute(_FIND, _presenting(tx, secret, kind)).first()
+    row = _find(tx, secret, kind)
     return Holder(row.name, Role(row.role)) if row else None
 
 
@@ -75,7 +80,7 @@ def exchange(tx: Transaction, secret: str, kind: TokenKind) -> str | None:
     """A session, for a link or a token that may open the pages. It does not outlast the token."""
     if kind == TokenKind.LINK:
         holder, ends_by = use_up(tx, secret, kind), None
-    elif row := tx.execute(_FIND, _presenting(tx, secret, kind)).first():
+    elif row := _find(tx, secret, kind):
         holder, ends_by = Holder(row.name, Role(row.role)), row.expires_at
     else:
         return None
@@ -85,7 +90,7 @@ def exchange(tx: Transaction, secret: str, kind: TokenKind) -> str | None:
 
 
 def session_of(tx: Transaction, secret: str) -> Session | None:
-    row = tx.execute(_FIND, _presenting(tx, secret, TokenKind.SESSION)).first()
+    row = _find(tx, secret, TokenKind.SESSION)
     return Session(Holder(row.name, Role(row.role)), tx.now - (row.active_at or row.created_at)) if row else None
 
 

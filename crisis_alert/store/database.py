@@ -6,7 +6,6 @@ import shutil
 import sqlite3
 import threading
 import time
-import uuid
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -16,22 +15,30 @@ from pathlib import Path
 from typing import Any
 
 from sqlalchemy import (
+    ARRAY,
     URL,
+    BigInteger,
     Connection,
     CursorResult,
     Executable,
     Row,
     Table,
+    Text,
+    bindparam,
     create_engine,
     event,
+    func,
     make_url,
+    select,
     text,
+    true,
 )
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, OperationalError
 
 from crisis_alert.errors import CrisisAlertError, describe
 from crisis_alert.store.deadlines import Deadlines
+from crisis_alert.store.prepared import Prepared, Values
 
 log = logging.getLogger(__name__)
 
@@ -64,8 +71,10 @@ _END_FROZEN = text(
     ) AS frozen WHERE pg_terminate_backend(pid)"""
 )
 _CHANNEL = "crisis_alert"
-_LOCK = text("SELECT pg_advisory_xact_lock(key) FROM unnest(CAST(:keys AS bigint[])) AS key")
-_NOTIFY = text(f"SELECT pg_notify('{_CHANNEL}', :payload)")
+_keys = func.unnest(bindparam("keys", type_=ARRAY(BigInteger))).column_valued()
+_LOCK = Prepared(select(func.pg_advisory_xact_lock(_keys)))
+_NO_FLUSH = Prepared(select(func.set_config("synchronous_commit", "off", true())))
+_NOTIFY = Prepared(select(func.pg_notify(_CHANNEL, bindparam("payload", type_=Text))))
 
 
 def utc_now() -> datetime:
@@ -104,6 +113,14 @@ class Transaction:
         with self.in_time(len(parameters or ()) / 1000):
             return self.connection.execute(statement, parameters)
 
+    def run(self, statement: Prepared, /, **values: object) -> list[Record]:
+        return self.run_each(statement, [{}], **values)
+
+    def run_each(self, statement: Prepared, rows: Sequence[Values], /, **shared: object) -> list[Record]:
+        """Once for each row, which all have the same keys."""
+        with self.in_time(len(rows) / 1000):
+            return statement.run(self.connection, rows, shared) if rows else []
+
     def scalar(self, statement: Executable, parameters: Mapping[str, Any] | None = None) -> Any:
         return self.execute(statement, parameters).scalar()
 
@@ -120,14 +137,19 @@ class Transaction:
             self.connection.exec_driver_sql("BEGIN IMMEDIATE")
             self._writing = True
         elif self.postgres and (wanted := set(names) - self._held):
-            self.execute(_LOCK, {"keys": sorted({zlib.crc32(name.encode()) for name in wanted})})
+            self.run(_LOCK, keys=sorted({zlib.crc32(name.encode()) for name in wanted}))
             self._held |= wanted
         else:
             return
         self.now = self._clock()
 
+    def allow_loss(self) -> None:
+        """Commit without waiting for PostgreSQL's disk. It is for writes that a crash may undo with no harm."""
+        if self.postgres:
+            self.run(_NO_FLUSH)
+
     def wake(self, topic: str) -> None:
-        """Wake the topic's workers, in every process, once this commits."""
+        """Once this commits, wake the topic's workers in this process or, if it has none, in every other."""
         self.topics.add(topic)
 
 
@@ -140,7 +162,7 @@ class Database:
             _create_private_file(self.url)
         self.engine = create_engine(
             self.url,
-            connect_args=POSTGRES_OPTIONS if self.postgres else {"timeout": 30, "isolation_level": None},
+            **_driver_options(postgres=self.postgres),
             hide_parameters=True,
             pool_size=8,
             max_overflow=16,
@@ -149,7 +171,6 @@ class Database:
         )
         event.listen(self.engine, "connect", self._configure)
         self._disk_failed_at = -math.inf
-        self._name = uuid.uuid4().hex
         self._sleepers: dict[str, list[threading.Event]] = defaultdict(list)
 
     def _configure(self, connection: Any, _record: object) -> None:
@@ -168,12 +189,12 @@ class Database:
     def begin(self, *, lock: bool = True, patience: float = WRITE_PATIENCE) -> Iterator[Transaction]:
         """A transaction that writes. With `lock=False` it must call `lock` before its first write."""
         try:
-            with self._transaction(patience) as tx:
+            with self._transaction(patience, writes=True) as tx:
                 if lock:
                     tx.lock()
                 yield tx
-                if tx.topics and self.postgres:
-                    tx.execute(_NOTIFY, {"payload": " ".join([self._name, *tx.topics])})
+                if self.postgres and (elsewhere := tx.topics - self._sleepers.keys()):
+                    tx.run(_NOTIFY, payload=" ".join(elsewhere))
         except OperationalError as error:
             if getattr(error.orig, "sqlite_errorcode", 0) & 0xFF in _DISK_FAULTS:
                 self._disk_failed_at = time.monotonic()
@@ -181,21 +202,22 @@ class Database:
         self._wake(tx.topics)
 
     def read(self, *, patience: float = READ_PATIENCE) -> AbstractContextManager[Transaction]:
-        """For queries alone. It blocks no writer."""
-        return self._transaction(patience)
+        """For queries alone. It blocks no writer, and each query sees what was committed when it began."""
+        return self._transaction(patience, writes=False)
 
     @contextmanager
-    def _transaction(self, patience: float) -> Iterator[Transaction]:
+    def _transaction(self, patience: float, *, writes: bool) -> Iterator[Transaction]:
         with self.engine.connect() as connection:
             tx = Transaction(connection, self.clock, patience)
             connection.begin()
+            if self.postgres:
+                tx._driver.autocommit = not writes
             try:
                 yield tx
             except BaseException:
                 with tx.in_time():
                     connection.rollback()
                 raise
-            # Also after queries alone: a commit, unlike a rollback, keeps psycopg's prepared statements.
             with tx.in_time():
                 connection.commit()
 
@@ -236,9 +258,7 @@ class Database:
                     connection.detach()
                     while not stop.is_set():
                         for notice in driver.notifies(timeout=0.5):
-                            sender, *topics = notice.payload.split()
-                            if sender != self._name:
-                                self._wake(topics)
+                            self._wake(notice.payload.split())
             except Exception as error:
                 log.warning("wake_ups.lost error=%s", describe(error))
                 # The pooled connections died with this one. Dropping them spares each a failed request.
@@ -247,6 +267,15 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+
+
+def _driver_options(*, postgres: bool) -> dict[str, Any]:
+    """Each driver takes values by position, as `Prepared` gives them."""
+    if not postgres:
+        return {"connect_args": {"timeout": 30, "isolation_level": None}}
+    from psycopg import RawCursor  # Imported here, since it would slow every command on SQLite.
+
+    return {"connect_args": POSTGRES_OPTIONS | {"cursor_factory": RawCursor}, "paramstyle": "numeric_dollar"}
 
 
 def _create_private_file(url: URL) -> None:

@@ -8,20 +8,21 @@ from sqlalchemy import bindparam, insert, select, update
 
 from crisis_alert.settings import Settings
 from crisis_alert.store.database import Record, Transaction
+from crisis_alert.store.prepared import Prepared, one_of
 from crisis_alert.store.schema import alerts, assessments, messages
 from crisis_alert.triage import cases, conversations, pending
 from crisis_alert.triage.consequences import Assessed, Consequence
 
-_ids = messages.c.id.in_(bindparam("ids", expanding=True))
-_PATIENTS = select(messages.c.patient_id).where(_ids)
-_STANDING = (
+_ids = one_of(messages.c.id, "ids")
+_PATIENTS = Prepared(select(messages.c.patient_id).where(_ids))
+_STANDING = Prepared(
     select(messages, conversations.LATEST_TEXT.label("latest_text"), alerts.c.id.label("alert_id"))
     .add_columns(*alerts.c["case_id", "urgency", "waiting_for"])
     .outerjoin(alerts)
     .where(_ids)
 )
-_ADD = insert(assessments).returning(assessments.c.id, assessments.c.message_id)
-_UPDATE = update(messages).where(messages.c.id == bindparam("message"))
+_ADD = Prepared(insert(assessments).returning(assessments.c.id, assessments.c.message_id))
+_UPDATE = Prepared(update(messages).where(messages.c.id == bindparam("message")))
 
 
 def record(tx: Transaction, taken: Sequence[Record], batch: Sequence[Assessed], settings: Settings) -> None:
@@ -29,24 +30,23 @@ def record(tx: Transaction, taken: Sequence[Record], batch: Sequence[Assessed], 
 
     `taken` holds at most one text of each message. `batch` assesses those that are patients'.
     """
-    ids = {"ids": [row.message_id for row in taken]}
-    patients = set(tx.execute(_PATIENTS, ids).scalars())
-    cases.lock_patients(tx, *patients)
+    ids = [row.message_id for row in taken]
+    cases.lock_patients(tx, *{row.patient_id for row in tx.run(_PATIENTS, ids=ids)})
     ours = pending.finish(tx, [row.id for row in taken])
     if batch := [item for item in batch if item.pending.id in ours]:
-        standing = {row.id: row for row in tx.execute(_STANDING, ids)}
-        added = {row.message_id: row.id for row in tx.execute(_ADD, [_assessment_row(tx, item) for item in batch])}
+        standing = {row.id: row for row in tx.run(_STANDING, ids=ids)}
+        added = {row.message_id: row.id for row in tx.run_each(_ADD, list(map(_as_row, batch)), created_at=tx.now)}
         consequences = [Consequence(item, standing[row := item.pending.message_id], added[row]) for item in batch]
         for consequence in consequences:
             consequence.raise_alert(tx)
-        tx.execute(_UPDATE, [{"message": it.message.id, **it.values(tx, settings)} for it in consequences])
+        tx.run_each(_UPDATE, [{"message": it.message.id, **it.values(tx, settings)} for it in consequences])
         for consequence in consequences:
             consequence.revise_alert(tx)
         _add_further_messages(tx, [consequence.message for consequence in consequences if consequence.is_further])
     conversations.reassess_later_messages(tx, [row for row in taken if row.id in ours])
 
 
-def _assessment_row(tx: Transaction, item: Assessed) -> dict[str, Any]:
+def _as_row(item: Assessed) -> dict[str, Any]:
     result = item.assessment
     start, end = result.span or (None, None)
     return {
@@ -63,7 +63,6 @@ def _assessment_row(tx: Transaction, item: Assessed) -> dict[str, Any]:
         "unreadable": result.unreadable,
         "degraded": item.degraded,
         "context": list(item.context),
-        "created_at": tx.now,
     }
 
 

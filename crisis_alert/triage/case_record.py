@@ -5,13 +5,14 @@ import uuid
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from sqlalchemy import insert, select
+from sqlalchemy import bindparam, insert, select
 
 from crisis_alert.detection.assessment import Category, Urgency
 from crisis_alert.errors import CrisisAlertError
 from crisis_alert.people import audit
 from crisis_alert.people.actor import Actor
 from crisis_alert.store.database import Transaction
+from crisis_alert.store.prepared import Prepared
 from crisis_alert.store.schema import audit as trail
 from crisis_alert.store.schema import messages
 from crisis_alert.store.values import Contact, Kind, Label, Origin
@@ -24,6 +25,25 @@ MAX_NOTE = 10_000
 LATEST_FOLLOW_UP = timedelta(days=30)
 TRY_AGAIN_AFTER = timedelta(minutes=15)
 """For an imminent case whose patient could not be reached."""
+
+_theirs = messages.c.patient_id == bindparam("patient")
+_NOTES = Prepared(
+    select(*messages.c["id", "text", "sender", "sent_at"])
+    .where(_theirs, messages.c.conversation_id == bindparam("notebook"))
+    .where(messages.c.kind == Kind.NOTE, messages.c.erased_at.is_(None))
+    .order_by(*conversations.ORDER)
+)
+_ATTEMPTS = Prepared(
+    select(*trail.c["detail", "actor_name", "at"])
+    .where(trail.c.subject == bindparam("subject"), trail.c.action == "case.contact_attempted")
+    .order_by(trail.c.id)
+)
+_CONTACT = Prepared(
+    select(*messages.c["id", "contact"])
+    .where(_theirs, messages.c.contact != "")
+    .order_by(messages.c.sent_at.desc())
+    .limit(1)
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,28 +84,18 @@ def _notebook(case_id: int) -> str:
 
 def notes(tx: Transaction, case_id: int, patient_id: str) -> list[Note]:
     """Oldest first. Erased ones are left out."""
-    theirs = (messages.c.patient_id == patient_id, messages.c.kind == Kind.NOTE, messages.c.erased_at.is_(None))
-    query = select(*messages.c["id", "text", "sender", "sent_at"]).where(*theirs)
-    query = query.where(messages.c.conversation_id == _notebook(case_id)).order_by(*conversations.ORDER)
-    return [Note(*row) for row in tx.execute(query)]
+    return [Note(*row) for row in tx.run(_NOTES, patient=patient_id, notebook=_notebook(case_id))]
 
 
 def contact_attempts(tx: Transaction, case_id: int) -> list[ContactAttempt]:
     """Oldest first."""
-    attempts = select(trail).where(trail.c.subject == f"case:{case_id}", trail.c.action == "case.contact_attempted")
-    return [
-        ContactAttempt(row.detail["result"], row.actor_name, row.at)
-        for row in tx.execute(attempts.order_by(trail.c.id))
-    ]
+    attempts = tx.run(_ATTEMPTS, subject=f"case:{case_id}")
+    return [ContactAttempt(row.detail["result"], row.actor_name, row.at) for row in attempts]
 
 
 def contact_details(tx: Transaction, patient_id: str) -> tuple[int, str] | None:
     """The latest that any of the patient's messages gave, with that message's row. They are patient text."""
-    given = select(messages.c.id, messages.c.contact).where(
-        messages.c.patient_id == patient_id, messages.c.contact != ""
-    )
-    row = tx.execute(given.order_by(messages.c.sent_at.desc()).limit(1)).first()
-    return (row.id, row.contact) if row else None
+    return next(((row.id, row.contact) for row in tx.run(_CONTACT, patient=patient_id)), None)
 
 
 def _same_case(tx: Transaction, act: Act, case_id: int) -> CaseView:

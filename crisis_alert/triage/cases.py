@@ -15,6 +15,7 @@ from crisis_alert.outbox.events import Notice
 from crisis_alert.people import audit
 from crisis_alert.people.actor import SYSTEM, Actor
 from crisis_alert.store.database import Record, Transaction
+from crisis_alert.store.prepared import Prepared, one_of
 from crisis_alert.store.schema import FROM_PATIENT, alerts, cases, messages
 from crisis_alert.store.values import CaseState, Label, Origin, WaitingFor
 from crisis_alert.triage.conversations import ORDER
@@ -23,12 +24,10 @@ from crisis_alert.triage.views import CaseView, alert_view, case_view
 WAITING = alerts.c.waiting_since.is_not(None)
 _STANDING_IMMINENT = (alerts.c.urgency == Urgency.IMMINENT) & messages.c.label.is_distinct_from(Label.NOT_CRISIS)
 READ_ALREADY = (alerts.c.waiting_for == WaitingFor.OWNER) | (alerts.c.waiting_for == WaitingFor.PROGRESS)
-_UNRESOLVED = select(cases).where(
-    cases.c.patient_id.in_(bindparam("patients", expanding=True)), cases.c.resolved_at.is_(None)
-)
+_UNRESOLVED = Prepared(select(cases).where(one_of(cases.c.patient_id, "patients"), cases.c.resolved_at.is_(None)))
 _CHANGE = update(cases).where(cases.c.id == bindparam("case")).values(version=cases.c.version + 1)
-_ADD_CASE = insert(cases).returning(cases.c.id)
-_ADD_ALERT = insert(alerts).returning(alerts.c.id)
+_ADD_CASE = Prepared(insert(cases).returning(cases.c.id))
+_ADD_ALERT = Prepared(insert(alerts).returning(alerts.c.id))
 _UNOWNED = {"state": CaseState.OPEN, "owner": None, "owner_name": None, "claimed_at": None, "handed_over": False}
 _MOST_CAUGHT_UP = 20
 _MOST_REDRAWN = 1000
@@ -39,7 +38,7 @@ def lock_patients(tx: Transaction, *patient_ids: str) -> None:
 
 
 def unresolved(tx: Transaction, *patient_ids: str) -> dict[str, Record]:
-    return {case.patient_id: case for case in tx.execute(_UNRESOLVED, {"patients": patient_ids})}
+    return {case.patient_id: case for case in tx.run(_UNRESOLVED, patients=list(patient_ids))}
 
 
 def alert_ids(tx: Transaction, case_id: int, *which: ColumnElement[bool]) -> list[int]:
@@ -73,13 +72,13 @@ def raise_alert(
     leads = case is None or (urgency == Urgency.IMMINENT and case.urgency != Urgency.IMMINENT)
     if case is None:
         opened = {"patient_id": patient_id, "urgency": urgency, "version": 1, "opened_at": tx.now}
-        case_id = tx.scalar(_ADD_CASE, opened | _UNOWNED)
+        case_id = tx.run(_ADD_CASE, **opened, **_UNOWNED)[0].id
     else:
         case_id = case.id
         change(tx, case_id, **({"urgency": urgency} if leads else {}))
     alert = {"message_id": message_id, "case_id": case_id, "origin": origin, "urgency": urgency}
     waiting = {"created_at": tx.now, "waiting_since": tx.now, "waiting_for": WaitingFor.FIRST_READING, "escalations": 0}
-    alert_id: int = tx.scalar(_ADD_ALERT, alert | waiting)
+    alert_id: int = tx.run(_ADD_ALERT, **alert, **waiting)[0].id
     audit.record(tx, SYSTEM, "alert.created", f"case:{case_id}", alert=alert_id, origin=origin)
     rank = (
         events.alert_rank(urgency, fresh=fresh)
@@ -88,7 +87,7 @@ def raise_alert(
     )
     events.publish(tx, Event.ALERT_CREATED, case_id, alert_id, rank)
     if case is None:
-        add_further(tx, case_id, tx.execute(_OVERTAKEN, {"patient": patient_id, "first": message_id}).scalars().all())
+        add_further(tx, case_id, [row.id for row in tx.run(_OVERTAKEN, patient=patient_id, first=message_id)])
     return alert_id
 
 
@@ -107,7 +106,7 @@ def _overtaken() -> Select[int]:
     return query.where(messages.c.patient_id == bindparam("patient")).order_by(*latest_first).limit(_MOST_CAUGHT_UP)
 
 
-_OVERTAKEN = _overtaken()
+_OVERTAKEN = Prepared(_overtaken())
 
 
 def add_further(tx: Transaction, case_id: int, message_ids: Collection[int]) -> None:

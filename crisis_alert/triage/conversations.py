@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any
 
-from sqlalchemy import Select, Text, bindparam, cast, func, or_, select, tuple_
+from sqlalchemy import Text, cast, func, or_, select, tuple_
 
 from crisis_alert.detection.conversation import MAX_AGE, MAX_TURNS, Turn, context_of
 from crisis_alert.store.database import Record, Transaction
+from crisis_alert.store.prepared import Prepared, one_of
 from crisis_alert.store.schema import assessments, messages, revisions
 from crisis_alert.store.schema import pending as queue
 from crisis_alert.store.values import Kind
@@ -57,7 +57,7 @@ class Neighbours:
         return self.turns[len(self.turns) - len(self.as_context()) :]
 
 
-def _neighbour_ids(*, before: bool) -> Select[*tuple[Any, ...]]:
+def _neighbour_ids(*, before: bool) -> Prepared:
     other = messages.alias("other")
     its_order = other.c["sent_at", "arrival", "id"]
     nearest = (
@@ -72,17 +72,17 @@ def _neighbour_ids(*, before: bool) -> Select[*tuple[Any, ...]]:
     )
     # SQLite has no lateral join, so the ids come back as one string.
     ids = select(func.aggregate_strings(cast(nearest.c.id, Text), ",")).scalar_subquery()
-    return select(messages.c.id, messages.c.sent_at, ids).where(messages.c.id.in_(bindparam("ids", expanding=True)))
+    return Prepared(select(messages.c.id, messages.c.sent_at, ids).where(one_of(messages.c.id, "ids")))
 
 
 _BEFORE, _AFTER = _neighbour_ids(before=True), _neighbour_ids(before=False)
 _TURNS = select(messages.c.id, LATEST_TEXT, *messages.c["kind", "sent_at"]).where(messages.c.erased_at.is_(None))
-_NAMED_TURNS = _TURNS.where(messages.c.id.in_(bindparam("ids", expanding=True))).order_by(*ORDER)
+_NAMED_TURNS = Prepared(_TURNS.where(one_of(messages.c.id, "ids")).order_by(*ORDER))
 
 
 def turns(tx: Transaction, message_ids: Collection[int]) -> list[StoredTurn]:
     """In order. Erased ones are left out."""
-    return [StoredTurn(*row) for row in tx.execute(_NAMED_TURNS, {"ids": list(message_ids)})] if message_ids else []
+    return [StoredTurn(*row) for row in tx.run(_NAMED_TURNS, ids=list(message_ids))] if message_ids else []
 
 
 def turns_with_edits(tx: Transaction, message_ids: Collection[int]) -> list[StoredTurn]:
@@ -104,11 +104,11 @@ def latest_turns(tx: Transaction, patient_id: str, limit: int) -> list[StoredTur
     return [StoredTurn(*row) for row in reversed(rows)]
 
 
-def _neighbours(tx: Transaction, query: Select[*tuple[Any, ...]], message_ids: Sequence[int]) -> dict[int, Neighbours]:
+def _neighbours(tx: Transaction, query: Prepared, message_ids: Sequence[int]) -> dict[int, Neighbours]:
     found: dict[int, Neighbours] = {}
     for start in range(0, len(message_ids), step := _CHUNK // MAX_TURNS):
         beside = defaultdict(list)
-        for row, sent_at, ids in tx.execute(query, {"ids": message_ids[start : start + step]}).all():
+        for row, sent_at, ids in tx.run(query, ids=message_ids[start : start + step]):
             found[row] = Neighbours(sent_at, [])
             for other in ids.split(",") if ids else ():
                 beside[int(other)].append(found[row])

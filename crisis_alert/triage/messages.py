@@ -9,16 +9,19 @@ from sqlalchemy import select
 
 from crisis_alert.errors import ConflictError, NotFoundError
 from crisis_alert.store.database import Transaction
+from crisis_alert.store.prepared import Prepared, insert_new
 from crisis_alert.store.schema import FROM_PATIENT, messages
 from crisis_alert.store.values import Kind
 from crisis_alert.triage import forms, pending, repeats
 from crisis_alert.triage.incoming import UNKNOWN, Message
 from crisis_alert.triage.pending import Priority
 
-_FRESH_BATCH = 20
+FRESH_BATCH = 20
+"""More messages than this at once are a backlog."""
 _FRESH_AGE = timedelta(minutes=2)
 _Key = tuple[str, str, str]
 _KEY = (messages.c.external_id, messages.c.system, messages.c.patient_id)
+_ADD = Prepared(insert_new(messages).returning(messages.c.id, *_KEY))
 
 
 def store(tx: Transaction, incoming: Sequence[Message], kind: Kind = Kind.LIVE) -> int:
@@ -72,16 +75,12 @@ def _insert(tx: Transaction, batch: dict[_Key, Message], kind: Kind) -> dict[_Ke
             "sender": m.sender,
             "attributes": m.attributes,
             "sent_at": m.sent_at or tx.now,
-            "received_at": tx.now,
             "arrival": arrival,
         }
         for arrival, (key, m) in enumerate(batch.items(), time.time_ns())
     }
-    if not rows:
-        return {}
-    add = tx.upsert(messages).on_conflict_do_nothing().returning(messages.c.id, *_KEY)
     # Inserting in one order keeps two overlapping batches from deadlocking.
-    inserted = tx.execute(add, [rows[key] for key in sorted(rows)])
+    inserted = tx.run_each(_ADD, [rows[key] for key in sorted(rows)], received_at=tx.now)
     return {(row.external_id, row.system, row.patient_id): row.id for row in inserted}
 
 
@@ -89,7 +88,7 @@ def _priority(tx: Transaction, message: Message, kind: Kind, batch_size: int) ->
     if kind == Kind.BACKFILL:
         return Priority.BACKFILL
     recent = message.sent_at is None or tx.now - message.sent_at < _FRESH_AGE
-    return Priority.FRESH if recent and batch_size <= _FRESH_BATCH else Priority.BACKLOG
+    return Priority.FRESH if recent and batch_size <= FRESH_BATCH else Priority.BACKLOG
 
 
 def find(tx: Transaction, external_id: str, patient_id: str | None = None) -> int:

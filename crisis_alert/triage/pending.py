@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from datetime import timedelta
 from enum import IntEnum
+from functools import cache
 from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, delete, exists, func, insert, select, update
 
 from crisis_alert.store.database import Record, Transaction
+from crisis_alert.store.prepared import Prepared, one_of
 from crisis_alert.store.schema import messages, pending, revisions
 from crisis_alert.store.values import Kind
 
@@ -34,7 +36,7 @@ class Text(NamedTuple):
     form: dict[str, Any] | None = None
 
 
-_ADD = insert(pending)
+_ADD = Prepared(insert(pending).inline())
 
 
 def topic(*, long: bool) -> str:
@@ -42,13 +44,10 @@ def topic(*, long: bool) -> str:
 
 
 def add(tx: Transaction, texts: Sequence[Text]) -> None:
-    times = {"queued_at": tx.now, "due_at": tx.now}
-    if rows := [
-        it._asdict() | times | {"priority": int(it.priority), "long": len(it.text) > LONG_TEXT} for it in texts
-    ]:
-        tx.execute(_ADD, rows)
-        for long in {bool(row["long"]) for row in rows}:
-            tx.wake(topic(long=long))
+    rows = [it._asdict() | {"priority": int(it.priority), "long": len(it.text) > LONG_TEXT} for it in texts]
+    tx.run_each(_ADD, rows, queued_at=tx.now, due_at=tx.now)
+    for long in {bool(row["long"]) for row in rows}:
+        tx.wake(topic(long=long))
 
 
 def add_degraded(tx: Transaction, limit: int = 2000) -> int:
@@ -66,23 +65,25 @@ def add_degraded(tx: Transaction, limit: int = 2000) -> int:
 
 _ready = (pending.c.long == bindparam("long"), pending.c.due_at <= bindparam("now"))
 _best = select(func.min(pending.c.priority)).where(*_ready).correlate(None).scalar_subquery()
-_next = select(pending).where(*_ready, pending.c.priority == _best).limit(bindparam("limit"))
-_NEXT = {
-    newest_first: _next.order_by(order).with_for_update(skip_locked=True)
-    for newest_first, order in ((True, pending.c.id.desc()), (False, pending.c.id.asc()))
-}
-_named = pending.c.id.in_(bindparam("ids", expanding=True))
-_DEFER = update(pending).where(_named)
-_FINISH = delete(pending).where(_named).returning(pending.c.id)
+_named = one_of(pending.c.id, "ids")
+_DEFER = Prepared(update(pending).where(_named))
+_FINISH = Prepared(delete(pending).where(_named).returning(pending.c.id))
 _is_history = exists().where(messages.c.id == pending.c.message_id, messages.c.kind != Kind.LIVE)
 _HISTORY = select(pending).where(pending.c.priority == int(Priority.BACKFILL), _is_history)
 
 
+@cache
+def _next(newest_first: bool, limit: int) -> Prepared:
+    best = select(pending).where(*_ready, pending.c.priority == _best).with_for_update(skip_locked=True)
+    return Prepared(best.order_by(pending.c.id.desc() if newest_first else pending.c.id).limit(limit))
+
+
 def lease(tx: Transaction, *, long: bool, newest_first: bool, limit: int) -> list[Record]:
     """Take texts of the best waiting priority, at most one of each message, in the order that they were queued."""
-    taken = _one_of_each(tx.execute(_NEXT[newest_first], {"long": long, "now": tx.now, "limit": limit}).all())
+    taken = _one_of_each(tx.run(_next(newest_first, limit), long=long, now=tx.now))
     if taken:
         tx.lock()
+        tx.allow_loss()  # Without its lease, a text is merely taken again.
         defer(tx, [row.id for row in taken], LEASE)
     return taken
 
@@ -95,12 +96,12 @@ def _one_of_each(rows: Sequence[Record]) -> list[Record]:
 
 
 def defer(tx: Transaction, ids: Sequence[int], delay: timedelta) -> None:
-    tx.execute(_DEFER, {"ids": ids, "due_at": tx.now + delay})
+    tx.run(_DEFER, ids=ids, due_at=tx.now + delay)
 
 
 def finish(tx: Transaction, ids: list[int]) -> set[int]:
     """Remove texts from the queue. Returns those that no other worker had finished first."""
-    return set(tx.execute(_FINISH, {"ids": ids}).scalars())
+    return {row.id for row in tx.run(_FINISH, ids=ids)}
 
 
 def withdraw(tx: Transaction, message_id: int, *, only_unreadable: bool = False) -> bool:

@@ -1,15 +1,15 @@
 """What it means when a known message arrives again: nothing, an edit, or the same words read better."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import timedelta
-from itertools import islice
 
 from sqlalchemy import exists, func, select, update
 
 from crisis_alert.detection.assessment import Decision
 from crisis_alert.outbox import cards
 from crisis_alert.store.database import Record, Transaction
+from crisis_alert.store.prepared import Prepared, one_of
 from crisis_alert.store.schema import alerts, messages, revisions
 from crisis_alert.store.values import Kind
 from crisis_alert.triage import pending
@@ -18,17 +18,17 @@ from crisis_alert.triage.incoming import UNKNOWN, Message
 from crisis_alert.triage.pending import Priority
 
 _REVIVABLE = timedelta(hours=72)
-_KNOWN = select(
-    *messages.c["id", "external_id", "system", "patient_id", "digest", "kind", "sent_at", "arrival", "erased_at"],
-    *messages.c["label", "decision", "contact"],
-    exists().where(alerts.c.message_id == messages.c.id).label("alerted"),
+_KNOWN = Prepared(
+    select(*messages.c["id", "external_id", "system", "patient_id", "digest", "kind", "sent_at", "arrival"])
+    .add_columns(*messages.c["erased_at", "label", "decision", "contact"])
+    .add_columns(exists().where(alerts.c.message_id == messages.c.id).label("alerted"))
+    .where(one_of(messages.c.external_id, "names"))
+    .order_by(messages.c.id)
 )
 
 
-def _known(tx: Transaction, names: Collection[str]) -> Iterator[Record]:
-    ids = iter(names)
-    while chunk := list(islice(ids, 1000)):
-        yield from tx.execute(_KNOWN.where(messages.c.external_id.in_(chunk)).order_by(messages.c.id)).all()
+def _known(tx: Transaction, names: Collection[str]) -> list[Record]:
+    return tx.run(_KNOWN, names=list(names)) if names else []
 
 
 def under_first_patient(tx: Transaction, incoming: Sequence[Message]) -> list[Message]:

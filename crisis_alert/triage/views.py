@@ -12,6 +12,7 @@ from crisis_alert.errors import NotFoundError
 from crisis_alert.outbox.cards import in_channel_of
 from crisis_alert.outbox.routes import Route
 from crisis_alert.store.database import Record, Transaction
+from crisis_alert.store.prepared import Prepared
 from crisis_alert.store.schema import (
     FROM_PATIENT,
     alerts,
@@ -195,16 +196,15 @@ QUEUE_ORDER = (
 )
 """Imminent first, then unclaimed, then by risk tier (none counts as moderate), then oldest."""
 
-_MESSAGE = MESSAGE_VIEWS.where(messages.c.id == bindparam("row"))
-_ALERT = ALERT_VIEWS.where(alerts.c.id == bindparam("row"))
-_CASE = CASE_VIEWS.where(cases.c.id == bindparam("row"))
+_MESSAGE = Prepared(MESSAGE_VIEWS.where(messages.c.id == bindparam("row")))
+_ALERT = Prepared(ALERT_VIEWS.where(alerts.c.id == bindparam("row")))
+_CASE = Prepared(CASE_VIEWS.where(cases.c.id == bindparam("row")))
 
 
-def _one(tx: Transaction, query: Select[*tuple[Any, ...]], name: str, row_id: int) -> Record:
-    row = tx.execute(query, {"row": row_id}).first()
-    if row is None:
+def _one(tx: Transaction, query: Prepared, name: str, row_id: int) -> Record:
+    if not (found := tx.run(query, row=row_id)):
         raise NotFoundError(f"There is no {name} {row_id}.")
-    return row
+    return found[0]
 
 
 def message_view(tx: Transaction, message_row: int) -> MessageView:
