@@ -14,7 +14,7 @@ from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from listener.context import AUTHENTICATED
+from listener.context import ARRIVED, AUTHENTICATED
 
 log = logging.getLogger(__name__)
 
@@ -150,6 +150,10 @@ class Connection(HttpToolsProtocol):
             self._others.release(self)
         elif self._in_request and not self.transport.is_closing():
             self._others.hold(self, len(body))
+
+    def on_message_complete(self) -> None:
+        super().on_message_complete()
+        self.scope["state"][ARRIVED] = True
 
     def on_response_complete(self) -> None:
         self._request_due_from = time.monotonic()

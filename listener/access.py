@@ -12,7 +12,7 @@ from crisis_alert.people import audit, tokens
 from crisis_alert.people.actor import UNKNOWN_CALLER
 from crisis_alert.people.roles import Holder, Role
 from crisis_alert.people.tokens import TokenKind
-from listener.context import Service, mark_authenticated
+from listener.context import Context, Service, mark_authenticated
 
 read_bearer = HTTPBearer(auto_error=False)
 Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(read_bearer)]
@@ -33,11 +33,18 @@ def require_role(request: Request, holder: Holder, role: Role) -> None:
         raise HTTPException(403, f"This needs the {role} role.")
 
 
+def look_up(service: Context, secret: str) -> Holder | None:
+    if not secret:
+        return None
+    with service.db.read() as tx:
+        return tokens.holder_of(tx, secret, TokenKind.BEARER)
+
+
 def token_holder(request: Request, service: Service, credentials: Bearer) -> Holder:
-    holder = None
-    if credentials:
-        with service.db.read() as tx:
-            holder = tokens.holder_of(tx, credentials.credentials, TokenKind.BEARER)
+    return require_holder(request, look_up(service, credentials.credentials if credentials else ""))
+
+
+def require_holder(request: Request, holder: Holder | None) -> Holder:
     if holder is None:
         raise HTTPException(401, "Send a valid token as 'Authorization: Bearer'.", {"WWW-Authenticate": "Bearer"})
     mark_authenticated(request)
@@ -53,7 +60,6 @@ def with_role(role: Role) -> Callable[..., Holder]:
     return check
 
 
-Ingest = Annotated[Holder, Depends(with_role(Role.INGEST))]
 Viewer = Annotated[Holder, Depends(with_role(Role.VIEWER))]
 Specialist = Annotated[Holder, Depends(with_role(Role.SPECIALIST))]
 Admin = Annotated[Holder, Depends(with_role(Role.ADMIN))]

@@ -11,6 +11,8 @@ from crisis_alert.store.database import Database
 
 AUTHENTICATED = "authenticated"
 """The key in a request's state that frees it from the server's bounds on strangers."""
+ARRIVED = "arrived"
+"""The key that the server puts there once all of the body has come."""
 
 
 @dataclass(frozen=True, slots=True)

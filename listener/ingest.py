@@ -4,9 +4,10 @@ import json
 from abc import abstractmethod
 from dataclasses import replace
 from datetime import datetime
-from typing import Annotated, Any
+from functools import partial
+from typing import Annotated, Any, NamedTuple
 
-from fastapi import APIRouter, HTTPException
+from fastapi import APIRouter, HTTPException, Request
 from pydantic import BaseModel, BeforeValidator, Field, NonNegativeInt, StrictInt, ValidationError, model_validator
 from starlette.concurrency import run_in_threadpool
 
@@ -18,15 +19,18 @@ from crisis_alert.integrations.rows import (
     parse_mail_time,
     sender_role,
 )
+from crisis_alert.people.roles import Role
 from crisis_alert.settings import Settings
 from crisis_alert.triage import messages
 from crisis_alert.triage.incoming import DEFAULT_SYSTEM, MAX_ID, MAX_TEXT, Message, clean, mark_staff
-from listener.access import Ingest
-from listener.context import Context, RawBody, Service
+from listener.access import Bearer, look_up, require_holder, require_role, with_role
+from listener.context import ARRIVED, Context
 from listener.errors import Problem, explain
+from listener.groups import Groups
 
 MAX_BATCH = 20_000
 MAX_ATTRIBUTES = 50
+_SHORT_BODY = 8192
 
 router = APIRouter(tags=["ingest"])
 
@@ -113,13 +117,46 @@ def documented(shape: type[Pushed]) -> dict[str, Any]:
 
 
 @router.post("/v1/messages", **documented(PushedMessage))
-async def push_messages(service: Service, _holder: Ingest, body: RawBody) -> Receipt:
+async def push_messages(request: Request, credentials: Bearer) -> Receipt:
     """Store one message or a list. The answer is 202 once they are committed; sending again is safe."""
-    # As a plain function, it would go to a thread twice: FastAPI checks the answer in another.
-    return await run_in_threadpool(receive, service, body, PushedMessage)
+    return await receive(request, credentials, PushedMessage)
 
 
-def receive(service: Context, body: bytes, shape: type[Pushed]) -> Receipt:
+class _Push(NamedTuple):
+    request: Request
+    secret: str
+    body: bytes
+    shape: type[Pushed]
+
+
+def push_groups(service: Context) -> Groups[_Push, Receipt | HTTPException]:
+    return Groups(partial(_store, service), messages.FRESH_BATCH)
+
+
+async def receive(request: Request, credentials: Bearer, shape: type[Pushed]) -> Receipt:
+    state = request.app.state
+    if not hasattr(request.state, ARRIVED):
+        # Only a token's holder is waited for.
+        await run_in_threadpool(with_role(Role.INGEST), request, state.context, credentials)
+    push = _Push(request, credentials.credentials if credentials else "", await request.body(), shape)
+    single = shape is PushedMessage and len(push.body) <= _SHORT_BODY and push.body.startswith(b"{")
+    answer: Receipt | HTTPException = await (state.pushes.together(push) if single else state.pushes.alone(push))
+    if isinstance(answer, HTTPException):
+        raise answer
+    return answer
+
+
+def _store(service: Context, pushes: list[_Push]) -> list[Receipt | HTTPException]:
+    """Each token is looked up after its push has come, so one that was revoked before then stores nothing."""
+    holders = {secret: look_up(service, secret) for secret in {push.secret for push in pushes}}
+    for push in pushes:
+        require_role(push.request, require_holder(push.request, holders[push.secret]), Role.INGEST)
+    read = [_read(push.body, push.shape, service.settings) for push in pushes]
+    accept(service, [message for found, _ in read for message in found])
+    return [answer for _, answer in read]
+
+
+def _read(body: bytes, shape: type[Pushed], settings: Settings) -> tuple[list[Message], Receipt | HTTPException]:
     """A sender may take a 202 for the whole list, or never resend after a 422. A patient must not depend on either."""
     items = _items(body)
     kept, rejected, whole = [], [], []
@@ -138,10 +175,10 @@ def receive(service: Context, body: bytes, shape: type[Pushed]) -> Receipt:
         else:
             kept.append(item)
             usable = True
-    accept(service, [it for item in (kept if usable else whole) for it in _messages(item, shape, service.settings)])
+    found = [it for item in (kept if usable else whole) for it in _messages(item, shape, settings)]
     if not usable:
-        raise HTTPException(422, rejected[0].error + (". What could be read was assessed." if whole else ""))
-    return Receipt(accepted=len(items) - len(rejected), rejected=rejected)
+        return found, HTTPException(422, rejected[0].error + (". What could be read was assessed." if whole else ""))
+    return found, Receipt(accepted=len(items) - len(rejected), rejected=rejected)
 
 
 def _is_required(shape: type[Pushed], place: tuple[int | str, ...]) -> bool:

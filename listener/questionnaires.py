@@ -2,15 +2,14 @@
 
 from typing import Any
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 from pydantic import Field
 
 from crisis_alert.detection.questionnaires.rules import load_rules
 from crisis_alert.integrations.rows import FORM_COLUMNS, RowFormat, form_from_row
 from crisis_alert.settings import Settings
 from crisis_alert.triage.incoming import Message
-from listener.access import Ingest
-from listener.context import RawBody, Service
+from listener.access import Bearer
 from listener.ingest import Name, Pushed, Receipt, documented, receive
 
 router = APIRouter(tags=["ingest"])
@@ -33,6 +32,6 @@ class PushedQuestionnaire(Pushed):
 
 
 @router.post("/v1/questionnaires", **documented(PushedQuestionnaire))
-def push_questionnaires(service: Service, _holder: Ingest, body: RawBody) -> Receipt:
+async def push_questionnaires(request: Request, credentials: Bearer) -> Receipt:
     """Store one questionnaire or a list. The answer is 202 once they are committed; sending again is safe."""
-    return receive(service, body, PushedQuestionnaire)
+    return await receive(request, credentials, PushedQuestionnaire)

@@ -22,6 +22,7 @@ def create_app(context: Context) -> FastAPI:
     # The interactive documentation would load its scripts from a CDN, so only /openapi.json is served.
     app = FastAPI(title="crisis-alert", version=version("crisis-alert"), docs_url=None, redoc_url=None, lifespan=_life)
     app.state.context = context
+    app.state.pushes = ingest.push_groups(context)
     app.state.interactions = slack and Interactions(context.db, context.settings, Slack(slack))
     for router in (ingest.router, questionnaires.router, health.router, integrations.router, api.router):
         app.include_router(router)

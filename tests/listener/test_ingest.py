@@ -1,8 +1,12 @@
 """`POST /v1/messages`, with good input and bad."""
 
+import asyncio
 import base64
 import json
 import random
+import threading
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -12,7 +16,9 @@ from crisis_alert.integrations.slack.blocks import excerpt, width
 from crisis_alert.people import tokens
 from crisis_alert.people.actor import SYSTEM
 from crisis_alert.store import schema
-from tests.support.clinic import CRISIS
+from crisis_alert.triage.pending import Priority
+from listener.groups import Groups
+from tests.support.clinic import CRISIS, ROUTINE
 
 
 def test_pushing_needs_a_live_token_with_the_ingest_role(clinic):
@@ -26,6 +32,42 @@ def test_pushing_needs_a_live_token_with_the_ingest_role(clinic):
         tokens.revoke(tx, "ingest", SYSTEM)
     assert status(clinic.headers("ingest")) == 401
     assert clinic.headers("admin")["Authorization"][10:] not in str(clinic.rows(schema.tokens))
+
+
+def test_pushes_that_come_together_each_get_their_own_answer(clinic):
+    good, viewer = clinic.headers("ingest"), clinic.headers("viewer")
+    kinds = [(good, {}, 202)] * 5 + [(good, {"id": None}, 422), (viewer, {}, 403), ({}, {}, 401)]
+    pushes = [(headers, clinic.message(ROUTINE, **fields), status) for headers, fields, status in kinds * 6]
+    address = clinic.url.removeprefix("http://")
+    with ExitStack() as stack:
+        clients = [stack.enter_context(closing(HTTPConnection(address, timeout=30))) for _ in pushes]
+        for client, (headers, message, _) in zip(clients, pushes, strict=True):
+            client.request("POST", "/v1/messages", json.dumps(message).encode(), headers)
+        assert [client.getresponse().status for client in clients] == [status for _, _, status in pushes]
+    accepted = {message["id"] for _, message, status in pushes if status == 202}
+    assert {row.external_id for row in clinic.rows(schema.messages)} == accepted
+    assert {row.priority for row in clinic.rows(schema.pending)} == {Priority.FRESH}
+
+
+def test_items_that_wait_share_a_group_and_a_stuck_group_holds_up_no_other():
+    seen, free = [], threading.Event()
+
+    def work(group):
+        seen.append(list(group))
+        assert group != ["stuck"] or free.wait(30)
+        return [item.upper() for item in group]
+
+    async def push():
+        groups = Groups(work, most=2)
+        stuck = asyncio.create_task(groups.together("stuck"))
+        while not seen:
+            await asyncio.sleep(0.01)
+        others = await asyncio.gather(*map(groups.together, "abc"))
+        free.set()
+        return [await stuck, *others]
+
+    assert asyncio.run(push()) == ["STUCK", "A", "B", "C"]
+    assert sorted(seen) == [["a", "b"], ["c"], ["stuck"]]
 
 
 def test_odd_characters_cost_no_message_its_alert(clinic):
