@@ -1,11 +1,11 @@
 PYTHON ?= python3
-DATA ?= ../shared/data
+DATA ?= $(or $(wildcard ../shared/data),data)
 OUT ?= crisis_alert/detection/model
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 RECIPE := $(BIN)/python -m crisis_alert.training.recipe
 
-.PHONY: run test lint model constraints
+.PHONY: run test lint data model constraints
 
 run: .venv/run.stamp  ## Start the demo.
 	$(BIN)/crisis-alert serve --demo $(ARGS)
@@ -18,6 +18,9 @@ lint: .venv/test.stamp  ## Check style, types and the direction of imports.
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+data: .venv/test.stamp  ## Fetch the public data into $(DATA), for the benchmarks and the model.
+	DATA=$(DATA) $(BIN)/python -m benchmarks.fetch_data $(ARGS)
 
 model: reader-quick reader-large  ## Rebuild the packaged model from $(DATA) and the corpus. Use -j2; it resumes.
 	$(RECIPE) lasso $(DATA) $(OUT)
