@@ -67,9 +67,9 @@ class Server:
                     self.send_header(name, value)
                 self.send_header("Content-Length", str(len(body)))
                 self.end_headers()
-                self.wfile.write(body)
+                self.wfile.write(b"" if self.command == "HEAD" else body)
 
-            do_GET = do_POST = do_PUT = respond
+            do_GET = do_HEAD = do_POST = do_PUT = respond
 
             def log_message(self, *_):
                 pass

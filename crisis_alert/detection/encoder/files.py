@@ -121,13 +121,13 @@ def _cached(base: Base) -> Path | None:
 
 
 def _download(base: Base) -> Path:
-    from huggingface_hub import hf_hub_download
+    from crisis_alert.detection.encoder.download import download
 
     try:
-        paths = [hf_hub_download(base.name, name, revision=base.revision) for name in BASE_FILES]
+        paths = [download(base.name, base.revision, name) for name in BASE_FILES]
     except Exception as error:  # The hub's client passes on whatever its HTTP library raises.
         raise CrisisAlertError(
             f"Cannot download the encoder {base.name} ({describe(error)}). "
             "Give a folder that holds it, or use the lasso pipeline."
         ) from error
-    return Path(paths[0]).parent
+    return paths[0].parent
