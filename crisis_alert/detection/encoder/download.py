@@ -16,11 +16,11 @@ def download(encoder: str, revision: str, file: str) -> Path:
     class Progress(tqdm):
         def __init__(self, **options: Any) -> None:
             super().__init__(**options | {"desc": file})  # type: ignore[no-untyped-call]
-            self._done, self._size = options.get("initial", 0), options.get("total")
+            self._done, self._size = options.get("initial", 0), options.get("total") or 0
 
         def update(self, n: float | None = 1) -> Any:
             before, self._done = self._done, self._done + (n or 0)
-            if self.disable and self._size and 10 * self._done // self._size > 10 * before // self._size:
+            if self.disable and self._size > 1e6 and 10 * self._done // self._size > 10 * before // self._size:
                 log.info("encoder.progress file=%s mb=%.0f/%.0f", file, self._done / 1e6, self._size / 1e6)
             return super().update(n)
 
