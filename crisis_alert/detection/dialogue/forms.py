@@ -7,7 +7,7 @@ from typing import NamedTuple
 from crisis_alert.detection.assessment import Category
 from crisis_alert.detection.dialogue.answers import Answer, Says, answer_in
 from crisis_alert.detection.dialogue.finding import Finding, as_reason
-from crisis_alert.detection.dialogue.questions import about_safety
+from crisis_alert.detection.dialogue.questions import ABBREVIATIONS, about_safety
 from crisis_alert.detection.terms.term_list import Level
 from crisis_alert.detection.text.draft import Draft, Span
 
@@ -25,13 +25,6 @@ _LABEL = re.compile(r"[^\n.;|:?!]*\Z")
 _LABEL_REACH = 200
 _OPENS_ITEM = re.compile(r"\W*(?:\d+\W+)?(?:do|does|did|have|has|are|is|how|over|in the|any|thoughts|ha|tiene)\b", re.I)
 _STATEMENT = re.compile(r"\W*(?:i|im|he|she|my|wanna|gonna|want|quiero)\b", re.IGNORECASE)
-_ABBREVIATIONS = {
-    "si": "suicidal ideation",
-    "sh": "self harm",
-    "nssi": "self harm",
-    "sib": "self harm",
-    "hi": "homicidal ideation",
-}
 _ABBREVIATION = re.compile(
     r"\W*(?:(?:any|current|passive|active) )?(s/?i|s/?h|nssi|sib|h/i|(?-i:HI))(?:/\w\w)*(?: (?:urges?|"
     r"thoughts|today|this w(?:ee)?k))?\W*",
@@ -75,8 +68,8 @@ def _planned(finding: Finding) -> Finding:
 
 def _spelt_out(label: str, text: str) -> str:
     if short := _ABBREVIATION.fullmatch(label):
-        return _ABBREVIATIONS[short[1].lower().replace("/", "")]
-    return _ABBREVIATIONS["si"] if _PHQ_ITEM_9.search(label) and "phq" in text.lower() else label
+        return ABBREVIATIONS[short[1].lower().replace("/", "")]
+    return ABBREVIATIONS["si"] if _PHQ_ITEM_9.search(label) and "phq" in text.lower() else label
 
 
 def _boxes(text: str) -> Iterator[_Item]:

@@ -11,11 +11,25 @@ from crisis_alert.detection.terms.syntax import Phrase
 from crisis_alert.detection.terms.term_list import Level, Matcher, read_terms
 from crisis_alert.detection.text.lemmas import LemmaText, fold
 
+ABBREVIATIONS = {
+    "si": "suicidal ideation",
+    "sh": "self harm",
+    "nssi": "self harm",
+    "sib": "self harm",
+    "hi": "homicidal ideation",
+    "ipv": "partner violence",
+    "dv": "domestic violence",
+}
+# "si" and "hi" are words too, and SI is also a joint.
+_ABBREVIATION = re.compile(
+    r"(?i:\b(?:nssi|ipv|dv)\b|(?<=\bany )(?:s[/.]?i|hi|sh|sib)\b(?! joint))|\b(?:S/?I|HI|SH|SIB)\b(?! [A-Z]{2}| joint)"
+    r"(?=[^?.!]{0,30}(?:\?|y/n|\d$))"
+)
 _SENTENCE = re.compile(r"\S[^.!?？。\n]*+[.!?？。]*")
 _ASKS = re.compile(
-    r"[?？]|吗|有没有|"
+    r"[?？]|吗|有没有|\by(?:es)?(?:/| or )no?\b|\b[01] ?(?:-|to) ?(?:3|5|10)\W*$|"
     r"^(?:(?:and|also|so|now|please|first),? )*(?:are|is|do|does|did|have|has|can|could|will|would|any|how|"
-    r"rate|true or false|select|reply|answer|on a scale|tell me|let me know|responda)\b|\b(?:ask|know|"
+    r"were|when did|rate|true or false|select|reply|answer|on a scale|tell me|let me know|responda)\b|\b(?:ask|know|"
     r"wonder\w*|check\w*|preguntar\w*) (?:you )?"
     r"(?:if|whether|si)\b",
     re.IGNORECASE,
@@ -23,6 +37,8 @@ _ASKS = re.compile(
 # "Do you?" and "Is that still so?" ask about the sentence before them.
 _REFERS_BACK = re.compile(r"\b(?:that|this|those|these|them|it|true|right|eso)\b|\byou(?: too| ever)?\W*$", re.I)
 _OPTIONS = re.compile(r"[01] ")
+# "Reply 1 if you are fine, 2 if ..." gives each number a meaning of its own.
+_MENU = re.compile(r"\b[2-9] (?:if|si) ")
 _SHORT_QUESTION_WORDS = 8
 _NEGATIONS = frozenset({"no", "not", "never", "deny", "nao"})
 _NEGATION_REACH = 4
@@ -97,15 +113,15 @@ def about_safety(sentence: str) -> Question | None:
 
 def safety_question(staff_text: str) -> Question | None:
     """The last of the staff's questions that is about safety."""
-    sentences = _SENTENCE.findall(
-        re.sub(r"\b(?:SI|S/I)\b(?=[^?]{0,30}\?)(?! [A-Z]{2})", "suicidal ideation", staff_text)
-    )
+    spelt_out = _ABBREVIATION.sub(lambda match: ABBREVIATIONS[re.sub(r"\W", "", match[0].lower())], staff_text)
+    sentences = _SENTENCE.findall(spelt_out)
     found: list[Question | None] = []
     for before, sentence, after in zip(["", *sentences], sentences, [*sentences[1:], ""], strict=False):
         if _ASKS.search(sentence):
             question = about_safety(sentence)
             if not question and len(sentence.split()) <= _SHORT_QUESTION_WORDS and _REFERS_BACK.search(sentence):
-                question = about_safety(before)
+                # "Does that make sense?" refers back too, so only a scorer can be sure.
+                question = (earlier := about_safety(before)) and earlier._replace(clear=False)
             elif not question and _OPTIONS.match(after):
                 question = about_safety(after)
             found.append(question)
@@ -114,4 +130,4 @@ def safety_question(staff_text: str) -> Question | None:
     # After "Any thoughts of suicide? Are you safe?", a yes or a no could be to either.
     alone = len(questions) == len(found) and len({question.asks_if_safe for question in questions}) == 1
     question = max(reversed(questions), key=lambda question: (question.level, question.clear))
-    return question._replace(text=staff_text, clear=question.clear and alone)
+    return question._replace(text=staff_text, clear=question.clear and alone and not _MENU.search(staff_text))

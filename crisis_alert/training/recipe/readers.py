@@ -19,14 +19,14 @@ class Stage:
     draws: dict[str, Draw]
     burying: float = 0
     """A further share of the short messages goes into a whole window of routine text."""
+    averaged: int = 1
+    """It ends with the mean of so many stages, itself and those before it, which evens out the leaning of each."""
 
 
 @dataclass(frozen=True)
 class ReaderRecipe:
     base: Base
     stages: list[Stage]
-    averaged: int
-    """The reader is the mean of so many last stages, which evens out the leaning of each."""
     exits: tuple[int, ...] = ()
     languages: tuple[str, ...] = ("en",)
     serving: dict[str, object] = field(default_factory=dict)
@@ -39,6 +39,7 @@ _FOREIGN = ["clinic_es", "clinic_pt_zh_es"]
 _OBLIQUE = ["oblique_en", "forums_and_posts"]
 _CARE = ["dependants_and_emergencies", "care_at_home"]
 _TALK = ["conversations/mixed", "conversations/safety_questions", "conversations/unfolding"]
+_REPLIES = ["conversations/screening", "conversations/check_ins"]
 # The share of each public source's presumed routine rows that makes one helping.
 _PUBLIC = {
     "messages/train/banking77": 0.02,
@@ -102,9 +103,17 @@ QUICK = ReaderRecipe(
             | {"posts_es_pt": Draw(1.5, 2), "languages/train/psysuicide": Draw(0.2, 0.2)}
             | _public(others=0.4, crises=0.1, judged=0.2),
             burying=0.08,
+            averaged=2,
+        ),
+        Stage(
+            Schedule(epochs=1, rate=1.2e-3, layer_decay=0.97),
+            dict.fromkeys([*_REPLIES, "unspoken_en", "casual_es_pt"], Draw(1.6, 1.5))
+            | {"family_and_portal": Draw(1.5, 1), "conversations/second_thoughts": Draw(1.7, 0.7)}
+            | dict.fromkeys([*_SHORT, *_ROUTINE, *_OBLIQUE, *_CARE, *_TALK], Draw(0.15, 0.15))
+            | dict.fromkeys([*_FOREIGN, "languages/train/psysuicide"], Draw(0.3, 0.3))
+            | _public(others=0.5, crises=0.15, judged=0.2),
         ),
     ],
-    averaged=2,
     exits=(3, 6),
     languages=("en", "es", "pt", "zh"),
     serving={"exits": [-5.0, -4.0]},
@@ -144,9 +153,22 @@ LARGE = ReaderRecipe(
             {"hints": Draw(5, 5), "flat_means": Draw(2, 2), "oblique_en": Draw(0.5, 0.2)}
             | dict.fromkeys([*_SHORT, *_ROUTINE, *_CARE, *_TALK], Draw(0.08, 0.05))
             | _public(others=0.15, crises=0.04, judged=0.08),
+            averaged=3,
+        ),
+        Stage(
+            Schedule(epochs=1, rate=4e-4, layer_decay=1, frozen=6),
+            {"conversations/second_thoughts": Draw(1.5, 0.7), "long": Draw(0.2, 0.1)}
+            | dict.fromkeys([*_SHORT, *_ROUTINE, *_OBLIQUE, *_CARE, *_TALK], Draw(0.12, 0.08))
+            | _public(others=0.6, crises=0.5, judged=0.3),
+        ),
+        Stage(
+            Schedule(epochs=1, rate=4e-4, layer_decay=1, frozen=6),
+            dict.fromkeys([*_REPLIES, "family_and_portal"], Draw(1, 1))
+            | {"unspoken_en": Draw(1.5, 1.2), "conversations/second_thoughts": Draw(0.3, 0.15)}
+            | dict.fromkeys([*_SHORT, *_ROUTINE, *_OBLIQUE, *_CARE, *_TALK], Draw(0.06, 0.06))
+            | _public(others=0.25, crises=0.1, judged=0.1),
         ),
     ],
-    averaged=3,
     serving={"rereading": Rereading(above=-2.0, evidence_weight=0.5, weight=0.6)},
 )
 

@@ -30,9 +30,10 @@ def trained(recipe: ReaderRecipe, sources: Sources, work: Path, stages: int | No
         log.info("%s: %d messages, %d tokens", checkpoint, len(lessons), sum(map(len, windows)))
         encoder.fitter.fit_resumably(lessons, stage.schedule, checkpoint, lambda done: log.info("%.0f%%", 100 * done))
         adapters.append(encoder.fitter.model.adapter())
-    if stages is None:
-        last = adapters[-recipe.averaged :]
-        encoder.fitter.model.set_adapter({name: sum(each[name] for each in last) / len(last) for name in last[0]})
+        last = adapters[-stage.averaged :]
+        adapters[-1] = {name: sum(each[name] for each in last) / len(last) for name in last[0]}
+        encoder.fitter.model.set_adapter(adapters[-1])
+        history.update(repr(stage.averaged).encode())
     return encoder
 
 
