@@ -113,6 +113,16 @@ QUICK = ReaderRecipe(
             | dict.fromkeys([*_FOREIGN, "languages/train/psysuicide"], Draw(0.3, 0.3))
             | _public(others=0.5, crises=0.15, judged=0.2),
         ),
+        Stage(
+            Schedule(epochs=1, rate=7e-4, layer_decay=0.97),
+            dict.fromkeys(["many_voices", "venting", "conversations/ordinary_care"], Draw(1.2, 1))
+            | dict.fromkeys([*_REPLIES, "unspoken_en", "casual_es_pt"], Draw(0.7, 0.6))
+            | dict.fromkeys(["family_and_portal", "conversations/second_thoughts"], Draw(0.7, 0.35))
+            | dict.fromkeys([*_SHORT, *_ROUTINE, *_OBLIQUE, *_CARE, *_TALK], Draw(0.15, 0.15))
+            | dict.fromkeys([*_FOREIGN, "languages/train/psysuicide"], Draw(0.4, 0.35))
+            | _public(others=0.9, crises=0.3, judged=0.3),
+            burying=0.02,
+        ),
     ],
     exits=(3, 6),
     languages=("en", "es", "pt", "zh"),
@@ -167,6 +177,14 @@ LARGE = ReaderRecipe(
             | {"unspoken_en": Draw(1.5, 1.2), "conversations/second_thoughts": Draw(0.3, 0.15)}
             | dict.fromkeys([*_SHORT, *_ROUTINE, *_OBLIQUE, *_CARE, *_TALK], Draw(0.06, 0.06))
             | _public(others=0.25, crises=0.1, judged=0.1),
+        ),
+        Stage(
+            Schedule(epochs=1, rate=3e-4, layer_decay=1, frozen=6),
+            dict.fromkeys(["many_voices", "venting"], Draw(1, 1))
+            | {"conversations/ordinary_care": Draw(1, 0.8), "conversations/second_thoughts": Draw(0.8, 0.3)}
+            | dict.fromkeys([*_REPLIES, "unspoken_en", "family_and_portal"], Draw(0.45, 0.4))
+            | dict.fromkeys([*_SHORT, *_ROUTINE, *_OBLIQUE, *_CARE, *_TALK], Draw(0.08, 0.08))
+            | _public(others=0.4, crises=0.2, judged=0.15),
         ),
     ],
     serving={"rereading": Rereading(above=-2.0, evidence_weight=0.5, weight=0.6)},
