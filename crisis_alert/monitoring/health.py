@@ -13,11 +13,14 @@ from crisis_alert.settings import Settings
 from crisis_alert.store.database import Record, Transaction
 from crisis_alert.store.schema import alarms, deliveries, messages, pending, processes, routes
 from crisis_alert.store.values import Kind
+from crisis_alert.triage.forms import form_system
 from crisis_alert.triage.pending import Priority
 
 ALERTER_STALE = "No alerter is running (see WATCHDOG__STALE_SECONDS). Messages are stored, but none is assessed."
 PROBE_SECONDS = 5
 """How long a health route waits for the database."""
+_CHAT_IN_USE = timedelta(days=30)
+"""For how long after its last message."""
 
 
 class Half(StrEnum):
@@ -75,10 +78,12 @@ def _waiting(tx: Transaction, count: int, oldest: datetime | None) -> Waiting:
 
 
 def last_message_at(tx: Transaction) -> datetime | None:
-    """Questionnaires do not count: they would hide a silent chat feed."""
-    written = (messages.c.kind == Kind.LIVE, ~messages.c.is_form)
-    latest: datetime | None = tx.scalar(select(func.max(messages.c.received_at)).where(*written))
-    return latest
+    """Questionnaires and their free text would hide a silent chat feed, so they count only where none is in use."""
+    latest = select(func.max(messages.c.received_at)).where(messages.c.kind == Kind.LIVE)
+    lately = messages.c.received_at > tx.now - _CHAT_IN_USE
+    chat = latest.where(lately, ~messages.c.system.startswith(form_system("")))
+    found: datetime | None = tx.scalar(chat) or tx.scalar(latest)
+    return found
 
 
 def listener_has_run(tx: Transaction) -> bool:

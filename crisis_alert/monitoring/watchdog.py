@@ -11,14 +11,17 @@ from crisis_alert.outbox import routes
 from crisis_alert.outbox.deliveries import failing_routes
 from crisis_alert.outbox.routes import Route
 from crisis_alert.people import duty
+from crisis_alert.people.roles import Role
+from crisis_alert.people.tokens import TokenKind
 from crisis_alert.settings import Settings
 from crisis_alert.store.database import Record, Transaction
-from crisis_alert.store.schema import messages
+from crisis_alert.store.schema import messages, tokens
 from crisis_alert.store.values import Kind
 from crisis_alert.triage import sources
 from crisis_alert.triage.sources import LEAST_ZONE_ERROR, SWEEP_EVERY
 
 _LOADING_GRACE = timedelta(minutes=5)
+_EXPIRY_NOTICE = timedelta(days=7)
 _FATAL = ("backlog", "canary", "escalation", "poll_failing", "listener_stale")
 Faults = Iterator[tuple[str, str]]
 
@@ -34,7 +37,7 @@ class Watchdog:
         """Update the alarms. Returns whether a crisis message would now reach a person."""
         self._started = min(self._started, tx.now)  # The clock may have been set back.
         canary.send_if_due(tx, self._limits)
-        checks = (self._feeds, self._backlog, self._routes, self._team, self._processes, self._canary)
+        checks = (self._feeds, _ingest_tokens, self._backlog, self._routes, self._team, self._processes, self._canary)
         faults = {name: detail for check in checks for name, detail in check(tx)}
         health.set_alarms(tx, faults)
         steps = routes.ladder(tx)
@@ -104,6 +107,21 @@ class Watchdog:
     def _canary(self, tx: Transaction) -> Faults:
         if canary.has_failed(tx, self._limits):
             yield "canary", "The watchdog's made-up crisis message did not raise an alert."
+
+
+def _ingest_tokens(tx: Transaction) -> Faults:
+    """A name's newest token stands for its feed, so a replacement clears the alarm."""
+    held = (tokens.c.role == Role.INGEST, tokens.c.kind == TokenKind.BEARER, tokens.c.revoked_at.is_(None))
+    newest = {token.name: token for token in tx.execute(select(tokens).where(*held).order_by(tokens.c.id))}
+    for name, token in newest.items():
+        if token.expires_at is None:
+            continue
+        left, when = token.expires_at - tx.now, f"{token.expires_at:%Y-%m-%d %H:%M} UTC"
+        mend = "Give its sender a new one of that name, or revoke it if it is no longer used."
+        if left <= timedelta(0):
+            yield f"token_expired:{name}", f"The ingest token {name} expired on {when}, so its pushes fail. {mend}"
+        elif left < min(_EXPIRY_NOTICE, (token.expires_at - token.created_at) / 4):
+            yield f"token_expiring:{name}", f"The ingest token {name} expires on {when}. {mend}"
 
 
 def _zone_error(tx: Transaction, source: Record) -> float:

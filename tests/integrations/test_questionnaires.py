@@ -229,6 +229,16 @@ def test_a_poll_finds_forms_and_neither_history_nor_paperwork_pages_anyone(emr, 
 
 
 @sqlite_only
+@pytest.mark.parametrize("answer", [{"valueString": CRISIS}, {"valueCoding": {"display": CRISIS}}])
+def test_a_crisis_in_paperwork_that_a_poll_finds_alerts_at_once(emr, fhir, answer):
+    assert poll(emr, FORMS) is None
+    fhir.keep(response({("a", "How are you?"): answer}, "Questionnaire/intake", "p3"))
+    assert poll(emr, FORMS) is None
+    emr.settle()
+    assert len(alerted(emr)) == 1
+
+
+@sqlite_only
 def test_a_form_that_a_hook_only_names_is_fetched(emr, fhir):
     fhir.keep(form := form_and_observations(at=emr.clock() - timedelta(days=1))[0])
     hook(emr, b"", "PUT", f"/QuestionnaireResponse/{form['id']}")

@@ -1,11 +1,15 @@
 """Silence is detected, and a failing scorer falls back."""
 
 from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 
 from crisis_alert.detection.assessment import Decision, Pipeline
 from crisis_alert.errors import CrisisAlertError
+from crisis_alert.people import tokens
+from crisis_alert.people.actor import SYSTEM
+from crisis_alert.people.roles import Holder, Role
 from crisis_alert.store import schema
 from listener.context import Context
 from listener.watch import Watch
@@ -29,6 +33,12 @@ def watch(clinic, **wait):
     return clinic.http.get("/readyz").json()
 
 
+def push_form(clinic, answers):
+    form = {"id": "f", "patient_id": "q", "instrument": "phq9", "answers": answers}
+    assert clinic.http.post("/v1/questionnaires", json=form, headers=clinic.headers("ingest")).is_success
+    clinic.settle()
+
+
 def test_a_healthy_service_beats_and_its_canary_stays_out_of_sight(watched, receiver):
     for _ in range(3):
         assert watch(watched, minutes=5) == {"status": "ok", "pipeline": "lasso", "alarms": []}
@@ -40,13 +50,42 @@ def test_a_healthy_service_beats_and_its_canary_stays_out_of_sight(watched, rece
 def test_a_silent_feed_raises_one_alarm_which_clears(watched):
     watched.push(ROUTINE)
     assert watch(watched, minutes=121)["alarms"] == ["silent_feed"]
-    form = {"id": "f", "patient_id": "q", "instrument": "phq9", "answers": {"9": 0}}
-    assert watched.http.post("/v1/questionnaires", json=form, headers=watched.headers("ingest")).is_success
-    watched.settle()
+    push_form(watched, {"9": 0, "Anything else?": ROUTINE})
     assert watch(watched, minutes=5)["alarms"] == ["silent_feed"]
     watched.push(ROUTINE)
     assert watch(watched)["alarms"] == []
     assert [m["text"][:19] for m in watched.slack.messages] == ["<!channel> *Alarm:*", "*Alarm cleared.* It"]
+
+
+@pytest.mark.parametrize("once_tried_chat", [False, True])
+def test_where_only_questionnaires_come_they_are_the_feed(clinic, once_tried_chat):
+    if once_tried_chat:
+        clinic.push(ROUTINE)
+    assert watch(clinic, days=31)["alarms"] == ["silent_feed"]
+    push_form(clinic, {"9": 0})
+    assert watch(clinic, minutes=119)["alarms"] == []
+    assert watch(clinic, minutes=2)["alarms"] == ["silent_feed"]
+
+
+def test_an_ingest_token_raises_an_alarm_before_and_when_it_expires(open_clinic):
+    clinic = open_clinic(watchdog={"silent_minutes": 1e6})
+
+    def create(name, days, role=Role.INGEST):
+        with clinic.db.begin() as tx:
+            tokens.create(tx, Holder(name, role), tokens.TokenKind.BEARER, SYSTEM, tx.now + timedelta(days))
+
+    create("emr", 90)
+    create("ana", 2, Role.SPECIALIST)
+    assert watch(clinic, days=82)["alarms"] == []
+    assert watch(clinic, days=2)["alarms"] == ["token_expiring:emr"]
+    assert "The ingest token emr expires on" in clinic.slack.messages[0]["text"]
+    assert watch(clinic, days=7)["alarms"] == ["token_expired:emr"]
+    create("emr", 4)
+    assert watch(clinic, days=2)["alarms"] == []
+    assert watch(clinic, hours=25)["alarms"] == ["token_expiring:emr"]
+    with clinic.db.begin() as tx:
+        tokens.revoke(tx, "emr", SYSTEM)
+    assert watch(clinic)["alarms"] == []
 
 
 def test_a_stuck_queue_raises_an_alarm_and_stops_the_heartbeat(watched, receiver):
