@@ -8,6 +8,7 @@ from pathlib import Path
 
 from dotenv import dotenv_values
 from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 from pydantic_settings import (
     BaseSettings,
     NestedSecretsSettingsSource,
@@ -72,13 +73,15 @@ def load_settings(**overrides: object) -> Settings:
     try:
         return _Environment(**overrides)  # type: ignore[arg-type]
     except ValidationError as error:
-        faults = (
-            f"{PREFIX}{'__'.join(map(str, fault['loc'])).upper()}: {fault['msg'].removeprefix('Value error, ')}"
-            for fault in error.errors()
-        )
-        raise CrisisAlertError("Bad settings. " + "; ".join(faults)) from None
+        raise CrisisAlertError("Bad settings. " + "; ".join(map(_worded, error.errors()))) from None
     except (SettingsError, tomllib.TOMLDecodeError) as error:
         raise CrisisAlertError(f"The settings cannot be read: {error}") from None
+
+
+def _worded(fault: ErrorDetails) -> str:
+    """A fault that spans several settings has no place, and names them itself."""
+    place, words = "__".join(map(str, fault["loc"])).upper(), fault["msg"].removeprefix("Value error, ")
+    return f"{PREFIX}{place}: {words}" if place else words
 
 
 def _refuse_misspelt_names(variables: Iterable[str]) -> None:

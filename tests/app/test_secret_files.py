@@ -59,3 +59,17 @@ def test_so_does_a_link_that_leads_outside_or_a_missing_folder(folder):
     folder.rmdir()
     with pytest.raises(CrisisAlertError, match="SECRETS_DIR cannot be read"):
         load_settings()
+
+
+@pytest.mark.parametrize(
+    ("given", "error"),
+    [
+        ({"routing": [{"channel": "C1"}]}, "ESCALATION__CHANNEL and ROUTING need the SLACK__ settings"),
+        ({"chart_url": "https://emr.example"}, "CHART_URL must hold {patient_id}"),
+        ({"watchdog": {"silent_minutes": 0}}, "CRISIS_ALERT_WATCHDOG__SILENT_MINUTES: Input should be greater than 0"),
+    ],
+)
+def test_an_error_names_the_settings_at_fault_and_no_other(given, error):
+    with pytest.raises(CrisisAlertError) as raised:
+        load_settings(**given)
+    assert str(raised.value) == f"Bad settings. {error}"
