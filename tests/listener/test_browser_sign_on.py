@@ -12,13 +12,22 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from tests.listener.browsing import button, enter
+from tests.listener.browsing import button, enter, press
 from tests.support.clinic import CRISIS, IMMINENT
 from tests.support.postgres import free_port
 from tests.support.servers import eventually
 
 pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 COUNT_TONES = "window.tones = 0; OscillatorNode.prototype.start = OscillatorNode.prototype.stop = () => tones++"
+NOTE = "Rang, and her sister is with her"
+
+
+def leave_alone(tab, clinic):
+    """Until it locks. The page first reports the last touch."""
+    with tab.expect_response(lambda answer: "x-poll" in answer.request.headers):
+        pass
+    clinic.clock.advance(minutes=61)
+    expect(tab.get_by_role("heading", name="Locked")).to_be_visible()
 
 
 @pytest.fixture
@@ -65,11 +74,39 @@ def test_signing_on_leads_to_the_case_and_does_again_after_a_lock(open_clinic, o
     sign_on("ana")
     expect(tab).to_have_url(f"{clinic.url}/cases/1")
     expect(tab.locator(".who")).to_contain_text("Ana Silva")
-    clinic.clock.advance(minutes=61)
-    expect(tab.get_by_role("heading", name="Locked")).to_be_visible()
+    leave_alone(tab, clinic)
     sign_on("ana")
     expect(tab.locator("blockquote")).to_contain_text(CRISIS)
     expect(tab).to_have_url(f"{clinic.url}/cases/1")
+
+    tab.get_by_label("New note").fill(NOTE)
+    leave_alone(tab, clinic)
+    with tab.expect_popup() as opened:
+        tab.get_by_role("link", name="Use single sign-on").click()
+    button(opened.value, "ana").click()
+    expect(tab.get_by_label("New note")).to_have_value(NOTE)
+
+
+@pytest.mark.parametrize("returning", ["ana", "ben"])
+def test_a_lock_keeps_an_unsent_note_for_its_writer_alone(clinic, tab, returning):
+    clinic.push()
+    clinic.token("specialist", "ana")
+    enter(tab, clinic)
+    tab.goto(f"{clinic.url}/cases/1")
+    tab.get_by_label("New note").fill(NOTE)
+    leave_alone(tab, clinic)
+    expect(tab.locator("textarea, blockquote")).to_have_count(0)
+    assert tab.evaluate("Object.keys({ ...localStorage, ...sessionStorage })") == ["sound"]
+    tab.get_by_label("Token").fill(clinic.token("specialist", returning))
+    button(tab, "Sign in").click()
+    expect(tab.get_by_label("New note")).to_have_value(NOTE if returning == "ana" else "")
+    expect(tab.locator(".who")).to_contain_text(returning)
+    if returning == "ana":
+        press(tab, "Save the note")
+        expect(tab.locator("#notes blockquote")).to_have_text(NOTE)
+        assert tab.context.pages == [tab]
+        button(tab, "Sign out").click()
+        expect(tab).to_have_url(f"{clinic.url}/sign-in")
 
 
 def test_a_queue_left_alone_hides_its_text_and_still_announces_an_alert(clinic, tab, ben):

@@ -4,6 +4,9 @@
 // A tick that confirms something is left out: it is asked for again when that thing has changed.
 export const FIELDS = ":is(select, textarea, input:not([type=hidden], [type=checkbox]))";
 const drafts = new Map();
+// A lock takes it out of the document, and it is still this page's.
+const live = document.getElementById("live");
+const notes = () => [...(live?.querySelectorAll("textarea") ?? [])];
 
 // Ids recur after a restore, so the key also holds the identity that begins the form's mark.
 export function keyOf({ form, name }) {
@@ -18,9 +21,13 @@ export function restoreDrafts(part, old) {
   for (const fold of part.querySelectorAll("details[id]")) fold.open = Boolean(old?.querySelector(`#${CSS.escape(fold.id)}`)?.open);
 }
 
-// Those that `form` has sent as `body`, or all. Words typed since it was sent are kept.
-export function forgetDrafts(form, body) {
-  if (!form) return drafts.clear();
+export function forgetDrafts() {
+  drafts.clear();
+  for (const note of notes()) note.value = "";
+}
+
+// Words typed since `form` was sent as `body` are kept.
+export function forgetSent(form, body) {
   const fields = [...form.querySelectorAll(FIELDS)];
   if (fields.some((field) => field.value !== body.get(field.name))) return;
   for (const field of fields) drafts.delete(keyOf(field));
@@ -28,8 +35,11 @@ export function forgetDrafts(form, body) {
   form.closest("details")?.removeAttribute("open");
 }
 
-export const hasDrafts = () => [...document.querySelectorAll("#live textarea")].some((field) => field.value.trim());
+export const hasDrafts = () => notes().some((note) => note.value.trim());
 
 document.addEventListener("input", ({ target }) => {
   if (target.matches(`#live ${FIELDS}`)) drafts.set(keyOf(target), target.value);
 });
+
+// Typed before this script had loaded.
+for (const note of notes()) drafts.set(keyOf(note), note.value);

@@ -1,5 +1,5 @@
 // Sends the forms in #live. Every press is sent, with what its card showed at that moment, and every answer is told.
-import { forgetDrafts, hasDrafts } from "./drafts.js";
+import { forgetSent, hasDrafts } from "./drafts.js";
 import { tell } from "./frame.js";
 import { wasAimedElsewhere } from "./redraw.js";
 import { refresh, show } from "./refresh.js";
@@ -38,7 +38,7 @@ async function act(form, button) {
   round.push(press);
   button.ariaBusy = "true";
   press.answer = await sent;
-  if (press.answer.page) forgetDrafts(form, body);
+  if (press.answer.page) forgetSent(form, body);
   if (press.answer.page && "leaves" in part.dataset) return location.assign(press.answer.address);
   tellRound();
   if (round.every((each) => each.answer)) await finishRound();

@@ -1,6 +1,6 @@
 // Polls the server and shows what it says, but only while the session is the one that opened the page.
 import { noteWaiting } from "./arrivals.js";
-import { forgetDrafts } from "./drafts.js";
+import { forgetDrafts, hasDrafts } from "./drafts.js";
 import { clearPage, showAges, showFrame, showLost, showTitle } from "./frame.js";
 import { showLock } from "./lock.js";
 import { offer } from "./redraw.js";
@@ -11,7 +11,8 @@ const POLL_MS = 2000;
 const ownPollMs = 1000 * (document.getElementById("live")?.dataset.polled ?? Infinity);
 const otherTabs = new BroadcastChannel("sign-out");
 
-let session = document.getElementById("content").dataset.session;
+const { person } = document.getElementById("content").dataset;
+let { session } = document.getElementById("content").dataset;
 let requests = 0;
 let ownPollAt = Date.now();
 
@@ -25,6 +26,8 @@ function endSession() {
 // `actedOn` are the parts whose own buttons brought this answer.
 export function show(answer, actedOn = []) {
   requests++;
+  // An unsent note passes to its writer's next session, and to nobody else's.
+  if (hasDrafts() && answer.page?.getElementById("content").dataset.person === person) session = answer.session;
   if (answer.signedOut) {
     endSession();
   } else if (answer.session && answer.session !== session) {
@@ -35,6 +38,7 @@ export function show(answer, actedOn = []) {
   } else if (answer.page) {
     showFrame(answer.page);
     showLock(answer.page);
+    for (const field of document.getElementsByName("csrf")) field.value = session;
     offer(answer.page.getElementById("live"), actedOn);
     showAges();
     showTitle(noteWaiting());
