@@ -40,7 +40,7 @@ def explain(faults: Iterable[Mapping[str, Any]]) -> str:
     return "; ".join(f"{name}: {message}" for name, message in lines.items())
 
 
-def _status_and_detail(error: Exception) -> tuple[int, str]:
+def status_and_detail(error: Exception) -> tuple[int, str]:
     match error:
         case StarletteHTTPException():
             return error.status_code, error.detail
@@ -67,7 +67,7 @@ def install(app: FastAPI, renderers: Mapping[str, Renderer]) -> None:
 
     def answer(request: Request, error: Exception) -> Response:
         render = next((form for prefix, form in renderers.items() if request.url.path.startswith(prefix)), as_json)
-        response = render(request, *_status_and_detail(error))
+        response = render(request, *status_and_detail(error))
         response.headers.update(getattr(error, "headers", None) or {})
         return response
 
@@ -75,7 +75,7 @@ def install(app: FastAPI, renderers: Mapping[str, Renderer]) -> None:
         response = answer(request, error)
         # A visitor with no session is sent on to the sign-in page, which is no refusal.
         if response.status_code in (401, 403):
-            record_refusal(request, "access.refused", _status_and_detail(error)[1])
+            record_refusal(request, "access.refused", status_and_detail(error)[1])
         return response
 
     app.add_exception_handler(StarletteHTTPException, record_and_answer)

@@ -10,7 +10,8 @@ from typing import Annotated, Any, Literal, Self
 
 from fastapi import Path
 from fastapi.responses import StreamingResponse
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, model_validator
+from pydantic_core import to_jsonable_python
 
 from crisis_alert.detection.assessment import Category, Urgency
 from crisis_alert.files.safe_csv import SafeCsvWriter
@@ -22,6 +23,7 @@ from crisis_alert.worklists.filters import ID_COLUMNS, Filter, LabelFilter, as_s
 from listener.context import Context
 
 MAX_LIMIT = 10_000
+OR_CSV: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {}}}}
 _EXPORT_PAGE = 1000
 
 
@@ -73,26 +75,24 @@ class Paged(Parameters):
         with service.db.begin(lock=False) as tx:
             return fetch(tx, Filter(**given | times), window or PageRequest(self.limit, self.cursor))  # type: ignore[arg-type]
 
-    def export(
-        self, service: Context, fetch: Fetch, shape: type[BaseModel], name: str, zone: tzinfo = UTC
-    ) -> StreamingResponse:
-        # The first page is read now, while a fault can still become the answer's status.
-        first = self.fetch(service, fetch, PageRequest(_EXPORT_PAGE, self.cursor))
+    def answer(self, service: Context, fetch: Fetch, shape: type, name: str, zone: tzinfo = UTC) -> Any:
+        """One page, or every page as a CSV file with the columns of `shape`."""
+        if self.format != "csv":
+            return self.fetch(service, fetch)
+        adapter: TypeAdapter[Any] = TypeAdapter(shape)
+
+        def cells(item: object) -> list[Any]:
+            values = adapter.dump_python(adapter.validate_python(item)).values()
+            return [to_jsonable_python(it.astimezone(zone) if isinstance(it, datetime) else it) for it in values]
 
         def chunks(page: Page[Any]) -> Iterator[str]:
-            yield csv_lines([list(shape.model_fields)])
-            while True:
-                yield csv_lines([_cells(shape.model_validate(item), zone) for item in page.items])
-                if page.next_cursor is None:
-                    return
+            yield csv_lines([list(adapter.json_schema()["properties"]), *map(cells, page.items)])
+            while page.next_cursor:
                 page = self.fetch(service, fetch, PageRequest(_EXPORT_PAGE, page.next_cursor))
+                yield csv_lines(list(map(cells, page.items)))
 
-        return csv_download(chunks(first), name)
-
-
-def _cells(item: BaseModel, zone: tzinfo) -> list[Any]:
-    times = {name: value.astimezone(zone) for name, value in item if isinstance(value, datetime)}
-    return list(item.model_copy(update=times).model_dump(mode="json").values())
+        # The first page is read now, while a fault can still become the answer's status.
+        return csv_download(chunks(self.fetch(service, fetch, PageRequest(_EXPORT_PAGE, self.cursor))), name)
 
 
 def csv_lines(rows: list[list[Any]]) -> str:

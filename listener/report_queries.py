@@ -29,15 +29,15 @@ _AT_ONCE = 2
 Minutes = Annotated[float, Field(ge=0, lt=1e6)]
 
 
-async def _take_turn(request: Request) -> AsyncIterator[None]:
+async def _take_slot(request: Request) -> AsyncIterator[None]:
     """Reports wait here holding no thread and no connection, so a crowd of them cannot starve pushes and clicks."""
-    if not hasattr(request.app.state, "report_turns"):
-        request.app.state.report_turns = asyncio.Semaphore(_AT_ONCE)
-    async with request.app.state.report_turns:
+    if not hasattr(request.app.state, "report_slots"):
+        request.app.state.report_slots = asyncio.Semaphore(_AT_ONCE)
+    async with request.app.state.report_slots:
         yield
 
 
-Turn = Annotated[None, Depends(_take_turn, scope="function")]
+Slot = Annotated[None, Depends(_take_slot, scope="function")]
 
 
 class PeriodQuery(Parameters):
@@ -62,10 +62,10 @@ class PerformanceQuery(PeriodQuery):
             return summary_report(tx, self.period(tx, service), by, self.attribute, service.settings.named_attributes)
 
     def as_csv(self, report: "Report") -> Response:
-        parts: list[tuple[str, Report | Group]] = [("(all)", report), *((group.name, group) for group in report.groups)]
-        rows = [{"group": name, **flat(part.performance), **flat(part.response_times)} for name, part in parts]
-        for row, partial in zip(rows, (None, *(group.partial for group in report.groups)), strict=True):
-            row["partial"] = partial
+        def row(name: str, part: "Report | Group", partial: bool | None) -> dict[str, Any]:
+            return {"group": name, **flat(part.performance), **flat(part.response_times), "partial": partial}
+
+        rows = [row("(all)", report, None), *(row(group.name, group, group.partial) for group in report.groups)]
         return _download(lines_of_rows(rows), "performance")
 
 

@@ -1,7 +1,7 @@
 """What lists hold, as JSON and as CSV columns."""
 
 from datetime import datetime
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Generic, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
@@ -100,13 +100,3 @@ class Turn(Shape):
     from_staff: bool
     text: str
     sent_at: datetime
-
-
-class AuditEntry(Shape):
-    id: int
-    at: datetime
-    actor: str
-    actor_name: str
-    action: str
-    subject: str
-    detail: dict[str, Any]

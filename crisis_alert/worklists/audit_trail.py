@@ -15,7 +15,7 @@ from crisis_alert.worklists.filters import Filter
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class AuditEntry:
     id: int
     at: datetime
     actor: str
@@ -26,7 +26,7 @@ class Entry:
 
 
 @dataclass(frozen=True, slots=True)
-class TracedEntry(Entry):
+class TracedEntry(AuditEntry):
     """With its subject as the clinic knows it."""
 
     patient_id: str | None = None
@@ -34,10 +34,10 @@ class TracedEntry(Entry):
     case_id: int | None = None
 
 
-_ENTRIES = select(*(audit.c[item.name] for item in fields(Entry)))
+_ENTRIES = select(*(audit.c[item.name] for item in fields(AuditEntry)))
 
 
-def list_entries(tx: Transaction, which: Filter, window: PageRequest) -> Page[Entry]:
+def list_entries(tx: Transaction, which: Filter, window: PageRequest) -> Page[AuditEntry]:
     """A name or an action matches in any letter case, and `case` matches every `case.` action."""
     query = _ENTRIES.where(*which.on(audit.c.at))
     if which.actor:
@@ -47,7 +47,7 @@ def list_entries(tx: Transaction, which: Filter, window: PageRequest) -> Page[En
         query = query.where((audit.c.action == action) | audit.c.action.startswith(f"{action}.", autoescape=True))
     if which.patient_id:
         query = query.where(audit.c.subject.in_(_subjects(tx, which.patient_id)))
-    return page(tx, query, [audit.c.id], window, Entry)
+    return page(tx, query, [audit.c.id], window, AuditEntry)
 
 
 def actor_names(tx: Transaction) -> list[str]:
@@ -67,7 +67,7 @@ def list_traced(tx: Transaction, which: Filter, window: PageRequest) -> Page[Tra
     )
 
 
-def _trace(tx: Transaction, entries: list[Entry]) -> dict[str, dict[str, Any]]:
+def _trace(tx: Transaction, entries: list[AuditEntry]) -> dict[str, dict[str, Any]]:
     """By subject, the further fields of a traced entry."""
     named = defaultdict(set)
     for kind, _, name in (entry.subject.partition(":") for entry in entries):
@@ -99,6 +99,6 @@ def _subjects(tx: Transaction, patient_id: str) -> list[str]:
     return subjects
 
 
-def timeline(tx: Transaction, case_id: int) -> list[Entry]:
+def timeline(tx: Transaction, case_id: int) -> list[AuditEntry]:
     happened = _ENTRIES.where(audit.c.subject == f"case:{case_id}", audit.c.action != "act.refused")
-    return [Entry(*row) for row in tx.execute(happened.order_by(audit.c.id))]
+    return [AuditEntry(*row) for row in tx.execute(happened.order_by(audit.c.id))]

@@ -11,9 +11,10 @@ from sqlalchemy import func, insert, select
 from crisis_alert.people.roles import Holder, Role
 from crisis_alert.store.database import Transaction
 from crisis_alert.store.schema import audit, revisions
-from crisis_alert.triage import conversations
+from crisis_alert.triage import case_record, conversations
+from crisis_alert.triage.case_record import ContactAttempt, Note
 from crisis_alert.triage.conversations import StoredTurn
-from crisis_alert.triage.views import MessageView
+from crisis_alert.triage.views import CaseView, MessageView
 
 TEXT_READ = "text.read"
 SAME_READING = timedelta(hours=1)
@@ -58,6 +59,24 @@ def surroundings(tx: Transaction, reader: Holder, shown: Sequence[MessageView]) 
         if edit.text not in ("", texts.get(edit.message_id, edit.text)):
             other_texts[edit.message_id].append((edit.received_at, edit.text))
     return Surroundings(before, other_texts)
+
+
+@dataclass(frozen=True, slots=True)
+class CaseRecord:
+    """A viewer gets no notes and no contact details."""
+
+    notes: list[Note]
+    contact_attempts: list[ContactAttempt]
+    contact: str | None
+
+
+def read_record(tx: Transaction, reader: Holder, case: CaseView) -> CaseRecord:
+    attempts = case_record.contact_attempts(tx, case.id)
+    if not reader.can(Role.SPECIALIST):
+        return CaseRecord([], attempts, None)
+    notes, contact = case_record.notes(tx, case.id, case.patient_id), case_record.contact_details(tx, case.patient_id)
+    record_reading(tx, reader, [*(note.message_row for note in notes), *(contact[:1] if contact else ())])
+    return CaseRecord(notes, attempts, contact[1] if contact else None)
 
 
 def record_reading(tx: Transaction, reader: Holder, message_rows: Iterable[int]) -> None:

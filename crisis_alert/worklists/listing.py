@@ -24,6 +24,7 @@ from crisis_alert.worklists.filters import Filter
 _ALERTS_ON_A_CARD = 5
 _FURTHER_ON_A_CARD = 5
 _MOST_NOTICED = 500
+_LATEST_TURNS = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +83,7 @@ def read_case(tx: Transaction, reader: Holder | None, case_id: int) -> CaseCard:
 def queue(tx: Transaction, reader: Holder | None, limit: int) -> list[CaseCard]:
     """Unresolved cases in the order to work them, for a program.
 
-    Its claim acknowledges every earlier alert, so none that waits is left out before one that is shown.
+    A REST claim acknowledges all earlier alerts, so a card leaves out no waiting alert older than its newest.
     """
     return _cards(tx, reader, _in_order(tx, limit), _without_gaps)
 
@@ -120,7 +121,7 @@ def _read_alerts(tx: Transaction, reader: Holder | None, which: ColumnElement[bo
 
 
 def _to_show(of_case: list[Record]) -> list[Record]:
-    """What makes the case imminent, and then what waits: an old, unlabelled alert must not crowd out a new one."""
+    """Imminent alerts first, then those that wait: an old, unlabelled alert must not crowd out a new one."""
     if len(of_case) <= _ALERTS_ON_A_CARD:
         return of_case
     imminent = [row for row in of_case if row.urgency == Urgency.IMMINENT and row.label != Label.NOT_CRISIS]
@@ -151,13 +152,13 @@ def further_messages(tx: Transaction, reader: Holder, shown: list[CaseCard]) -> 
     return found
 
 
-def conversation(tx: Transaction, reader: Holder, patient_id: str, limit: int = 30) -> list[StoredTurn]:
+def conversation(tx: Transaction, reader: Holder, patient_id: str) -> list[StoredTurn]:
     """The patient's latest messages and the staff's, oldest first."""
-    return disclose_turns(tx, reader, conversations.latest_turns(tx, patient_id, limit))
+    return disclose_turns(tx, reader, conversations.latest_turns(tx, patient_id, _LATEST_TURNS))
 
 
-def recently_resolved(tx: Transaction, limit: int = 5) -> list[CaseView]:
-    latest = CASE_VIEWS.where(~_UNRESOLVED).order_by(cases.c.resolved_at.desc()).limit(limit)
+def recently_resolved(tx: Transaction) -> list[CaseView]:
+    latest = CASE_VIEWS.where(~_UNRESOLVED).order_by(cases.c.resolved_at.desc()).limit(5)
     return [CaseView(*row) for row in tx.execute(latest)]
 
 

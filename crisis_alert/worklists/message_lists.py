@@ -45,10 +45,10 @@ def read_message(tx: Transaction, reader: Holder | None, message_row: int) -> Me
     return disclose(tx, reader, [message_view(tx, message_row)])[0]
 
 
-def labelled_lately(tx: Transaction, reader: Holder, limit: int = 3) -> list[MessageView]:
+def labelled_lately(tx: Transaction, reader: Holder) -> list[MessageView]:
     """What the reader last labelled from outside the queue, so that a wrong click can be put right."""
     latest = select(labels.c.message_id, labels.c.actor).order_by(labels.c.id.desc()).limit(100)
     theirs = list(dict.fromkeys(row.message_id for row in tx.execute(latest) if row.actor == reader.actor.id))
     found = [MessageView(*row) for row in tx.execute(MESSAGE_VIEWS.where(messages.c.id.in_(theirs)))]
     unflagged = sorted((view for view in found if not view.case_id), key=lambda view: theirs.index(view.message_row))
-    return disclose(tx, reader, unflagged[:limit])
+    return disclose(tx, reader, unflagged[:3])

@@ -11,10 +11,9 @@ from crisis_alert.triage import acts, messages
 from crisis_alert.triage.views import MessageView
 from crisis_alert.worklists import message_lists
 from listener.access import Specialist, Viewer
-from listener.api.bodies import NewLabel
-from listener.api.lists import OR_CSV, answer
+from listener.api.acting import NewLabel
 from listener.context import Service
-from listener.queries import MessageQuery, Name, Paged, RowId
+from listener.queries import OR_CSV, MessageQuery, Name, Paged, RowId
 from listener.shapes import Listing, Message
 
 router = APIRouter(tags=["messages"])
@@ -28,15 +27,13 @@ class NewLabelById(NewLabel):
 @router.get("/messages", response_model=Listing[Message], responses=OR_CSV)
 def list_messages(service: Service, holder: Viewer, query: Annotated[MessageQuery, Query()]) -> Any:
     """Latest `sent_at` first."""
-    return answer(service, query, lambda tx, *rest: message_lists.list_messages(tx, holder, *rest), Message, "messages")
+    return query.answer(service, lambda tx, *rest: message_lists.list_messages(tx, holder, *rest), Message, "messages")
 
 
 @router.get("/review", response_model=Listing[Message], responses=OR_CSV)
 def review_list(service: Service, holder: Viewer, query: Annotated[Paged, Query()]) -> Any:
     """Unreadable messages, then those under the alert threshold by score, with a random sample mixed in unmarked."""
-    return answer(
-        service, query, lambda tx, _, window: message_lists.review_list(tx, holder, window), Message, "review"
-    )
+    return query.answer(service, lambda tx, _, window: message_lists.review_list(tx, holder, window), Message, "review")
 
 
 @router.post("/messages/{message_row}/label", response_model=Message)

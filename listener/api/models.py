@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from crisis_alert.monitoring import health
 from crisis_alert.retraining import registry
 from listener.access import Admin, Specialist, Viewer
-from listener.api.bodies import Body
+from listener.api.acting import Body
 from listener.context import Service
 from listener.model_acts import ModelAct, perform
 from listener.queries import Name

@@ -8,12 +8,12 @@ from pydantic import BaseModel, Field, StrictInt
 from crisis_alert.monitoring.overview import Overview, overview
 from crisis_alert.triage import patients, retention
 from crisis_alert.worklists import audit_trail
+from crisis_alert.worklists.audit_trail import AuditEntry
 from listener.access import Admin, Viewer
-from listener.api.bodies import Body
-from listener.api.lists import OR_CSV, answer
+from listener.api.acting import Body
 from listener.context import Service
-from listener.queries import AuditQuery, Name
-from listener.shapes import AuditEntry, Listing
+from listener.queries import OR_CSV, AuditQuery, Name
+from listener.shapes import Listing
 
 router = APIRouter(tags=["records"])
 
@@ -43,7 +43,7 @@ def get_health(service: Service, _holder: Viewer) -> Overview:
 @router.get("/audit", response_model=Listing[AuditEntry], responses=OR_CSV)
 def list_audit(service: Service, _holder: Admin, query: Annotated[AuditQuery, Query()]) -> Any:
     """Who read patient text and who changed what, newest first."""
-    return answer(service, query, audit_trail.list_entries, AuditEntry, "audit")
+    return query.answer(service, audit_trail.list_entries, AuditEntry, "audit")
 
 
 @router.post("/risk-tiers")

@@ -13,7 +13,7 @@ from crisis_alert.settings import Settings
 from crisis_alert.store.database import Transaction
 from crisis_alert.triage import team
 from listener.access import Admin, Specialist, Viewer
-from listener.api.bodies import Body
+from listener.api.acting import Body
 from listener.context import Service
 from listener.queries import Name
 from listener.shapes import Shape

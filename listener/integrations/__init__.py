@@ -1,11 +1,11 @@
-"""The routes that Slack, an EMR, Twilio and an integrator use."""
+"""The routes that Slack, an EMR and Twilio use."""
 
 from fastapi import APIRouter
 
 from listener.errors import Renderer
-from listener.integrations import deliveries, fhir, slack, twilio
+from listener.integrations import fhir, slack, twilio
 
 router = APIRouter()
-for part in (slack, fhir, twilio, deliveries):
+for part in (slack, fhir, twilio):
     router.include_router(part.router)
 error_forms: dict[str, Renderer] = {fhir.BASE: fhir.error_outcome}

@@ -5,13 +5,13 @@ from pathlib import Path
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
-from listener.web import acts, case_record, models, records, reports, sign_in, single_sign_on, team, work
+from listener.web import acts, models, records, reports, sign_in, single_sign_on, team, work
 from listener.web.policy import BrowserPolicy
 from listener.web.problems import error_page
 from listener.web.sessions import LockedError
 
 __all__ = ["error_page", "install"]
-PARTS = (sign_in, work, acts, case_record, team, records, reports, models)
+PARTS = (sign_in, work, acts, team, records, reports, models)
 
 
 def install(app: FastAPI) -> None:

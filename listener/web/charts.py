@@ -74,8 +74,8 @@ def named(names: Sequence[str], title: str = "") -> Axis:
     return Axis(-0.5, max(len(names), 1) - 0.5, ticks, title)
 
 
-def share_axis(title: str = "") -> Axis:
-    return Axis(0, 1, {share: f"{share:.0%}" for share in (0, 0.25, 0.5, 0.75, 1)}, title)
+def share_axis() -> Axis:
+    return Axis(0, 1, {share: f"{share:.0%}" for share in (0, 0.25, 0.5, 0.75, 1)})
 
 
 def rare_share_axis(title: str = "") -> Axis:

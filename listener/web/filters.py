@@ -13,7 +13,7 @@ from crisis_alert.detection.assessment import Urgency
 from crisis_alert.reports.wording import MISSING, band, day, duration, full_date, percent, plural, still_waiting
 from crisis_alert.store.values import LABEL_WORDS, Origin, spoken
 from crisis_alert.triage.views import AlertView
-from crisis_alert.worklists.audit_trail import Entry
+from crisis_alert.worklists.audit_trail import AuditEntry
 
 if TYPE_CHECKING:
     from crisis_alert.evaluation.statistics import Estimate
@@ -85,7 +85,7 @@ def both_ends(text: str) -> str:
 
 
 @pass_context
-def happening(context: Context, entry: Entry) -> str:
+def happening(context: Context, entry: AuditEntry) -> str:
     due = entry.detail.get("due")
     words = {
         "who": entry.actor_name,

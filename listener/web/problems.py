@@ -10,8 +10,9 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from sqlalchemy.exc import SQLAlchemyError
 
-from crisis_alert.errors import ConflictError, CrisisAlertError, NotFoundError
+from crisis_alert.errors import CrisisAlertError
 from crisis_alert.store.values import spoken
+from listener.errors import status_and_detail
 from listener.web.rendering import address, go_to, page, render, sign_in_page
 from listener.web.sessions import current_visit
 
@@ -56,34 +57,26 @@ _FAULTS = {
 
 
 class PageRoute(APIRoute):
-    """Words a request's faults for a person, where REST words them for a programmer."""
+    """Explains a bad request to a person, where REST explains it to a programmer."""
 
     def get_route_handler(self) -> _Handler:
         handle = super().get_route_handler()
 
         async def in_plain_words(request: Request) -> Response:
             try:
-                return await _keeping_text(request, handle)
-            except RequestValidationError as error:
+                return await handle(request)
+            except (RequestValidationError, CrisisAlertError) as error:
+                if request.method == "POST":
+                    # With no script, a refused note would be lost, so the error page gives it back to its writer.
+                    request.state.typed = (await request.form()).get("text")
+                # An HTTPException is answered in a thread, where the menu can wait for the database.
+                if isinstance(error, CrisisAlertError):
+                    raise HTTPException(*status_and_detail(error)) from None
                 if any(fault["loc"][0] == "path" for fault in error.errors()):
                     raise HTTPException(404, _NO_SUCH_PAGE) from None
                 raise HTTPException(422, " ".join(dict.fromkeys(map(_sentence, error.errors())))) from None
-            except CrisisAlertError as error:
-                # An HTTPException is answered in a thread, where the menu can wait for the database.
-                status = 404 if isinstance(error, NotFoundError) else 409 if isinstance(error, ConflictError) else 422
-                raise HTTPException(status, str(error)) from None
 
         return in_plain_words
-
-
-async def _keeping_text(request: Request, handle: _Handler) -> Response:
-    """With no script, a refused note would be lost, so the error page gives it back to its writer."""
-    try:
-        return await handle(request)
-    except (RequestValidationError, CrisisAlertError):
-        if request.method == "POST":
-            request.state.typed = (await request.form()).get("text")
-        raise
 
 
 def _sentence(fault: Mapping[str, Any]) -> str:

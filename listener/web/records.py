@@ -7,18 +7,12 @@ from fastapi import APIRouter, Query, Response
 from crisis_alert.monitoring.overview import overview
 from crisis_alert.worklists import audit_trail, listing
 from listener.queries import AlertQuery, AuditQuery, Fetch, Paged
-from listener.shapes import Alert, AuditEntry, Shape
+from listener.shapes import Alert
 from listener.web.problems import PageRoute
 from listener.web.rendering import render
 from listener.web.sessions import AdminPage, ViewerPage, Visit
 
 router = APIRouter(route_class=PageRoute)
-
-
-class _TracedEntry(AuditEntry):
-    patient_id: str | None
-    message_id: str | None
-    case_id: int | None
 
 
 @router.get("/alerts")
@@ -30,14 +24,13 @@ def alerts(visit: ViewerPage, query: Annotated[AlertQuery, Query()]) -> Response
 def audit(visit: AdminPage, query: Annotated[AuditQuery, Query()]) -> Response:
     with visit.service.db.read() as tx:
         names = audit_trail.actor_names(tx)
-    return _table(visit, query, audit_trail.list_traced, _TracedEntry, "audit", names=names)
+    return _table(visit, query, audit_trail.list_traced, audit_trail.TracedEntry, "audit", names=names)
 
 
-def _table(visit: Visit, query: Paged, fetch: Fetch, shape: type[Shape], name: str, **values: object) -> Response:
-    query = query.with_stored_ids(visit.service)
-    if query.format == "csv":
-        return query.export(visit.service, fetch, shape, name, visit.service.settings.timezone)
-    return render(visit, f"{name}.html", found=query.fetch(visit.service, fetch), **values)
+def _table(visit: Visit, query: Paged, fetch: Fetch, shape: type, name: str, **values: object) -> Response:
+    service = visit.service
+    found = query.with_stored_ids(service).answer(service, fetch, shape, name, service.settings.timezone)
+    return found if isinstance(found, Response) else render(visit, f"{name}.html", found=found, **values)
 
 
 @router.get("/health")

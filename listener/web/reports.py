@@ -9,7 +9,7 @@ from crisis_alert.reports.period import DAY
 from crisis_alert.reports.subgroups import attribute_names
 from crisis_alert.worklists import message_lists
 from crisis_alert.worklists.disclosure import surroundings
-from listener.report_queries import DirectorQuery, DriftQuery, MissQuery, PerformanceQuery, StaffingQuery, Turn
+from listener.report_queries import DirectorQuery, DriftQuery, MissQuery, PerformanceQuery, Slot, StaffingQuery
 from listener.web import report_charts
 from listener.web.problems import PageRoute
 from listener.web.rendering import render
@@ -19,7 +19,7 @@ router = APIRouter(prefix="/reports", route_class=PageRoute)
 
 
 @router.get("")
-def performance(visit: ViewerPage, _turn: Turn, query: Annotated[PerformanceQuery, Query()]) -> Response:
+def performance(visit: ViewerPage, _slot: Slot, query: Annotated[PerformanceQuery, Query()]) -> Response:
     query = query.model_copy(update={"by": "attribute" if query.attribute else query.by or "day"})
     report = query.run(visit.service)
     if query.format == "csv":
@@ -31,7 +31,7 @@ def performance(visit: ViewerPage, _turn: Turn, query: Annotated[PerformanceQuer
 
 
 @router.get("/director")
-def director(visit: ViewerPage, _turn: Turn, query: Annotated[DirectorQuery, Query()]) -> Response:
+def director(visit: ViewerPage, _slot: Slot, query: Annotated[DirectorQuery, Query()]) -> Response:
     report = query.run(visit.service)
     if query.format == "csv":
         return query.as_csv(report)
@@ -40,7 +40,7 @@ def director(visit: ViewerPage, _turn: Turn, query: Annotated[DirectorQuery, Que
 
 
 @router.get("/staffing")
-def staffing(visit: ViewerPage, _turn: Turn, query: Annotated[StaffingQuery, Query()]) -> Response:
+def staffing(visit: ViewerPage, _slot: Slot, query: Annotated[StaffingQuery, Query()]) -> Response:
     report = query.run(visit.service)
     if query.format == "csv":
         return query.as_csv(report)
@@ -48,7 +48,7 @@ def staffing(visit: ViewerPage, _turn: Turn, query: Annotated[StaffingQuery, Que
 
 
 @router.get("/drift")
-def drift(visit: ViewerPage, _turn: Turn, query: Annotated[DriftQuery, Query()]) -> Response:
+def drift(visit: ViewerPage, _slot: Slot, query: Annotated[DriftQuery, Query()]) -> Response:
     report = query.run(visit.service)
     if query.format == "csv":
         return query.as_csv(report)
@@ -56,7 +56,7 @@ def drift(visit: ViewerPage, _turn: Turn, query: Annotated[DriftQuery, Query()])
 
 
 @router.get("/misses")
-def misses(visit: SpecialistPage, _turn: Turn, query: Annotated[MissQuery, Query()]) -> Response:
+def misses(visit: SpecialistPage, _slot: Slot, query: Annotated[MissQuery, Query()]) -> Response:
     with visit.service.db.begin(lock=False) as tx:
         found = query.run(tx, visit.service)
         if query.format == "csv":

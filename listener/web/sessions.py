@@ -106,7 +106,6 @@ def _changing(role: Role, *, locked_too: bool = False) -> Callable[..., Visit]:
 ViewerPage = Annotated[Visit, Depends(_reading(Role.VIEWER))]
 SpecialistPage = Annotated[Visit, Depends(_reading(Role.SPECIALIST))]
 AdminPage = Annotated[Visit, Depends(_reading(Role.ADMIN))]
-ViewerForm = Annotated[Visit, Depends(_changing(Role.VIEWER))]
 SpecialistForm = Annotated[Visit, Depends(_changing(Role.SPECIALIST))]
 AdminForm = Annotated[Visit, Depends(_changing(Role.ADMIN))]
 SignOutForm = Annotated[Visit, Depends(_changing(Role.VIEWER, locked_too=True))]

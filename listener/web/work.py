@@ -8,8 +8,7 @@ from crisis_alert.people import duty
 from crisis_alert.people.colleagues import colleagues
 from crisis_alert.store.paging import PageRequest
 from crisis_alert.worklists import audit_trail, listing, message_lists
-from crisis_alert.worklists.case_records import read_record
-from crisis_alert.worklists.disclosure import surroundings
+from crisis_alert.worklists.disclosure import read_record, surroundings
 from crisis_alert.worklists.filters import Filter
 from listener.queries import MessageQuery, Paged, RowId
 from listener.web.problems import PageRoute

@@ -10,13 +10,10 @@ from crisis_alert.outbox.replays import DeliveryRecord
 from crisis_alert.outbox.routes import Route
 from listener.access import Admin
 from listener.context import Service
-from listener.errors import Problem
 
-router = APIRouter(
-    prefix="/v1/deliveries",
-    tags=["deliveries"],
-    responses={status: {"model": Problem} for status in (401, 403, 422, 503)},
-)
+router = APIRouter(prefix="/deliveries", tags=["deliveries"])
+
+DeliveryId = Annotated[int, Path(ge=1, le=10**15)]
 
 
 class DeliveryPage(BaseModel):
@@ -39,15 +36,15 @@ def list_deliveries(
     return DeliveryPage(items=found[:limit], next_cursor=str(found[limit - 1].id) if found[limit:] else None)
 
 
-@router.post("/{id}/replay", status_code=202, responses={status: {"model": Problem} for status in (404, 409)})
-def replay_delivery(service: Service, admin: Admin, id: Annotated[int, Path(ge=1, le=10**15)]) -> DeliveryRecord:
+@router.post("/{id}/replay", status_code=202)
+def replay_delivery(service: Service, admin: Admin, id: DeliveryId) -> DeliveryRecord:
     """Try an unsent delivery now, or send a webhook or a Task again. The answer is the delivery that will go."""
     with service.db.begin() as tx:
         return replays.replay(tx, id, admin.actor)
 
 
-@router.post("/{id}/discard", responses={status: {"model": Problem} for status in (404, 409)})
-def discard_delivery(service: Service, admin: Admin, id: Annotated[int, Path(ge=1, le=10**15)]) -> DeliveryRecord:
+@router.post("/{id}/discard")
+def discard_delivery(service: Service, admin: Admin, id: DeliveryId) -> DeliveryRecord:
     """Stop retrying a webhook or a Task that the far side will never take."""
     with service.db.begin() as tx:
         return replays.discard(tx, id, admin.actor)
