@@ -170,7 +170,7 @@ class Doctor:
             yield _attempt("Socket Mode", lambda: as_app.read("apps.connections.open"), "Check SLACK__APP_TOKEN.")
         elif not settings.signing_secret:
             yield Finding(Result.FAIL, "clicks cannot be checked", "Set SLACK__SIGNING_SECRET or SLACK__APP_TOKEN.")
-        for channel in filter(None, (*self._settings.alert_channels, self._settings.escalation.channel)):
+        for channel in self._settings.card_channels:
             yield from _channel(slack, channel)
 
     def _schedules(self) -> Findings:

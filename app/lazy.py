@@ -1,7 +1,7 @@
 """A group of commands that imports a command's module only when that command is run."""
 
-from dataclasses import dataclass
-from pkgutil import resolve_name
+from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
 import typer
@@ -16,30 +16,24 @@ _EXTRA_OF_PACKAGE = {
 }
 
 
-@dataclass(frozen=True)
-class Command:
-    """`target` is `module:name` under `app.commands`: a function, or a Typer of further commands."""
-
-    target: str
-    summary: str
-
-    def load(self, name: str) -> Any:
-        found, holder = resolve_name(f"app.commands.{self.target}"), typer.Typer()
-        if isinstance(found, typer.Typer):
-            holder.add_typer(found, name=name, help=self.summary, no_args_is_help=True)
-        else:
-            holder.command(name, help=self.summary)(found)
-        return typer.main.get_group(holder).commands[name]
+def _load(module_name: str, name: str, summary: str) -> Any:
+    """The module's `app` of further commands, or else its function of this name."""
+    module, holder = import_module(module_name), typer.Typer()
+    if hasattr(module, "app"):
+        holder.add_typer(module.app, name=name, help=summary, no_args_is_help=True)
+    else:
+        holder.command(name, help=summary)(getattr(module, name))
+    return typer.main.get_group(holder).commands[name]
 
 
-def lazy_group(panels: dict[str, dict[str, Command]], **options: Any) -> typer.Typer:
-    """`panels` holds the commands by name, under the headings that `--help` shows."""
-    commands = {name: command for panel in panels.values() for name, command in panel.items()}
+def lazy_group(panels: dict[str, dict[str, str]], module_of: Callable[[str], str], **options: Any) -> typer.Typer:
+    """`panels` holds each command's summary by its name, under the headings that `--help` shows."""
+    summaries = {name: summary for panel in panels.values() for name, summary in panel.items()}
 
     class LazyGroup(TyperGroup):
         def resolve_command(self, ctx: Any, args: list[str]) -> tuple[str | None, Any, list[str]]:
             name, _, rest = super().resolve_command(ctx, args)
-            return name, name and commands[name].load(name), rest
+            return name, name and _load(module_of(name), name, summaries[name]), rest
 
         def invoke(self, ctx: Any) -> Any:
             try:
@@ -53,7 +47,7 @@ def lazy_group(panels: dict[str, dict[str, Command]], **options: Any) -> typer.T
 
     group = typer.Typer(cls=LazyGroup, **options)
     for heading, panel in panels.items():
-        for name, command in panel.items():
+        for name, summary in panel.items():
             # `--help` lists this placeholder, and the real command runs in its place.
-            group.command(name, help=command.summary, rich_help_panel=heading)(lambda: None)
+            group.command(name, help=summary, rich_help_panel=heading)(lambda: None)
     return group

@@ -1,5 +1,3 @@
-"""`alerter`."""
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Annotated

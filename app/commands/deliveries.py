@@ -1,5 +1,3 @@
-"""`deliveries list`, `replay`, `discard` and `retire`."""
-
 from typing import Annotated
 
 import typer

@@ -1,5 +1,3 @@
-"""`doctor`."""
-
 from typing import Annotated
 
 import typer

@@ -11,7 +11,7 @@ from typing import Annotated, Any, NamedTuple
 import typer
 
 from app.commands.offline import CostRatioOption, ModelOption, PipelineOption, PrevalenceOption, chosen_detector
-from app.commands.terminal import note, progress_bar
+from app.commands.terminal import AsJson, note, progress_bar
 from app.settings import load_settings
 from crisis_alert.detection.assessment import Decision
 from crisis_alert.detection.bulk import assess_stream
@@ -33,7 +33,7 @@ def evaluate(
     by: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Also judge the rows of each value in this column apart.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
     pipeline: PipelineOption = None,
     model: ModelOption = None,
     cost_ratio: CostRatioOption = None,
@@ -45,8 +45,7 @@ def evaluate(
     settings = load_settings()
     spec = chosen_detector(settings, pipeline, model, cost_ratio, prevalence)
     table = read_table(file, [("text", "probability"), "label"])
-    for line in table.notes:
-        note(line)
+    note(*table.notes)
     table, before = labelled(table, settings.staff_senders)
     if not (labels := table.labels()):
         raise CrisisAlertError(f"{file}: has a header and no {'labelled patient ' * (CONVERSATION in table)}rows")

@@ -1,5 +1,3 @@
-"""`listener`."""
-
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 

@@ -1,5 +1,3 @@
-"""`migrate`."""
-
 import typer
 
 from app.wiring import open_database

@@ -1,5 +1,3 @@
-"""`model list`, `show`, `import`, `compare`, `shadow`, `promote`, `rollback`, `export` and `discard`."""
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -12,7 +10,6 @@ from app.commands.retrain import judge, show_model
 from app.settings import load_settings
 from app.wiring import COMMAND_LINE, open_database
 from crisis_alert.errors import CrisisAlertError
-from crisis_alert.people.actor import Actor
 from crisis_alert.retraining import registry
 from crisis_alert.retraining.archive import unpack
 from crisis_alert.retraining.shadow import Tally, tally
@@ -25,19 +22,19 @@ Version = Annotated[str, typer.Argument(help="The version, or one of the parts t
 
 
 @contextmanager
-def _transaction() -> Iterator[tuple[Transaction, Settings, Actor]]:
+def _transaction() -> Iterator[tuple[Transaction, Settings]]:
     """It takes no lock of its own, so a command that only reads holds up no writer."""
 
     settings = load_settings()
     with open_database(settings) as db, db.begin(lock=False) as tx:
-        yield tx, settings, COMMAND_LINE
+        yield tx, settings
 
 
 @app.command("list")
 def list_models() -> None:
     """List the stored models, newest first."""
 
-    with _transaction() as (tx, settings, _):
+    with _transaction() as (tx, settings):
         found = registry.list_models(tx, settings)
     if not any(model.state == registry.State.LIVE for model in found):
         typer.echo("The configured model is in use.")
@@ -50,9 +47,9 @@ def list_models() -> None:
 def show(version: Version) -> None:
     """Show a model's verdict, what is left to label, and how it has done in shadow."""
 
-    with _transaction() as (tx, settings, _):
+    with _transaction() as (tx, settings):
         model = registry.find(tx, version)
-        show_model(model, registry.obstacle(tx, model, settings), registry.to_label(tx, model), settings)
+        show_model(tx, model, settings)
         if counts := tally(tx, model.version):
             _show_tally(counts)
 
@@ -101,8 +98,8 @@ def shadow(
 
     if stop == bool(version):
         raise CrisisAlertError("Give either a version or --stop")
-    with _transaction() as (tx, _, actor):
-        model = registry.start_shadow(tx, version, actor) if version else registry.stop_shadow(tx, actor)
+    with _transaction() as (tx, _):
+        model = registry.start_shadow(tx, version, COMMAND_LINE) if version else registry.stop_shadow(tx, COMMAND_LINE)
     typer.echo(f"{model.version} is {'no longer ' if stop else ''}in shadow.")
 
 
@@ -110,8 +107,8 @@ def shadow(
 def promote(version: Version) -> None:
     """Put a candidate in use on every alerter, if its verdict allows it."""
 
-    with _transaction() as (tx, settings, actor):
-        promotion = registry.promote(tx, version, actor, settings)
+    with _transaction() as (tx, settings):
+        promotion = registry.promote(tx, version, COMMAND_LINE, settings)
     if not promotion.promoted:
         raise CrisisAlertError(promotion.message)
     typer.echo(promotion.message)
@@ -121,8 +118,8 @@ def promote(version: Version) -> None:
 def rollback() -> None:
     """Go back, on every alerter, to the model that the live one replaced."""
 
-    with _transaction() as (tx, _, actor):
-        message = registry.roll_back(tx, actor)
+    with _transaction() as (tx, _):
+        message = registry.roll_back(tx, COMMAND_LINE)
     typer.echo(message)
 
 
@@ -130,8 +127,8 @@ def rollback() -> None:
 def export(version: Version, out: Annotated[Path, typer.Option(help="A new folder.")]) -> None:
     """Write a stored model as a folder, for `score` and `evaluate`. It can hold phrases that patients wrote."""
 
-    with _transaction() as (tx, _, actor):
-        content = registry.export(tx, version, actor)
+    with _transaction() as (tx, _):
+        content = registry.export(tx, version, COMMAND_LINE)
         try:
             out.mkdir(mode=0o700, parents=True)
         except OSError as error:
@@ -144,6 +141,6 @@ def export(version: Version, out: Annotated[Path, typer.Option(help="A new folde
 def discard(version: Version) -> None:
     """Delete a stored model that is not live."""
 
-    with _transaction() as (tx, _, actor):
-        model = registry.discard(tx, version, actor)
+    with _transaction() as (tx, _):
+        model = registry.discard(tx, version, COMMAND_LINE)
     typer.echo(f"Discarded {model.version}.")

@@ -42,5 +42,4 @@ def nowcast(
     typer.echo("week,estimate,low,high")
     for week, *values in zip(result.dates, result.chosen.estimates, result.low, result.high, strict=True):
         typer.echo(",".join([str(week), *(f"{value:.6g}" for value in values)]))
-    for line in (*weeks.notes, *result.notes, reporting.as_text(result)):
-        note(line)
+    note(*weeks.notes, *result.notes, reporting.as_text(result))

@@ -1,5 +1,3 @@
-"""`patients load` and `patients erase`."""
-
 from pathlib import Path
 from typing import Annotated
 
@@ -23,8 +21,7 @@ def load(file: Annotated[Path, typer.Argument(help="A table with the columns pat
     tiers = patients.parse_tiers(
         zip(places, table.parse("patient_id", parse_id), table.parse("risk_tier", str), strict=True)
     )
-    for text in table.notes:
-        note(text)
+    note(*table.notes)
     if blank := sum(tier is None for tier in tiers.values()):
         note(f"{blank:,} patient(s) have a blank tier, which removes any that they had.")
     with open_database() as db, db.begin() as tx:

@@ -1,5 +1,3 @@
-"""`people add`, `list` and `remove`."""
-
 from typing import Annotated
 
 import typer

@@ -51,8 +51,7 @@ def questionnaires(
     writer = SafeCsvWriter(sys.stdout)
     writer.writerow(output_header(table.source.header, table.columns, ADDED_COLUMNS))
     writer.writerows(cells + more for (_, cells), more in zip(table.rows, added, strict=True))
-    for line in table.notes:
-        note(line)
+    note(*table.notes)
     decisions = Counter(cells[0] for cells in added)
     note(f"Assessed {len(added)} row(s): {', '.join(f'{decisions[decision]} {decision}' for decision in Decision)}")
 

@@ -1,15 +1,12 @@
-"""`report director`, `performance`, `misses`, `staffing`, `drift` and `weekly-alerts`."""
-
 import sys
 from dataclasses import asdict, astuple
 from typing import Annotated, Literal
 
 import typer
 
-from app.commands.report_director import print_director
-from app.commands.report_tables import print_drift, print_report, print_staffing
-from app.commands.reporting import AsJson, Days, First, Last, open_period, print_json, print_table
-from app.commands.terminal import note
+from app.commands.report_tables import print_director, print_drift, print_report, print_staffing
+from app.commands.reporting import Days, First, Last, open_period, print_json, print_table
+from app.commands.terminal import AsJson, note
 from app.settings import load_settings
 from app.wiring import COMMAND_LINE
 from crisis_alert.errors import CrisisAlertError
@@ -19,7 +16,7 @@ from crisis_alert.reports.director import choose_targets, directors_report
 from crisis_alert.reports.drift import drift_report
 from crisis_alert.reports.grouping import NO_VALUE, By
 from crisis_alert.reports.misses import misses
-from crisis_alert.reports.staffing import staffing_report
+from crisis_alert.reports.staffing import ASSUMED, staffing_report
 from crisis_alert.reports.subgroups import attribute_names
 from crisis_alert.reports.summary import summary_report
 from crisis_alert.reports.weekly import weekly_alerts
@@ -106,12 +103,12 @@ def staffing(
     first: First = None,
     last: Last = None,
     days: Days = 30,
-    target_minutes: Annotated[float, typer.Option(help="The average wait to reach.")] = 60,
+    target_minutes: Annotated[float, typer.Option(help="The average wait to reach.")] = ASSUMED.target,
     urgent_minutes: Annotated[
         float | None, typer.Option(help="The wait of a message put first. Default: the median from sent to triaged.")
     ] = None,
-    routine_minutes: Annotated[float, typer.Option(help="The wait of any other message.")] = 480,
-    handling_minutes: Annotated[float, typer.Option(help="A specialist's work on one message.")] = 10,
+    routine_minutes: Annotated[float, typer.Option(help="The wait of any other message.")] = ASSUMED.routine,
+    handling_minutes: Annotated[float, typer.Option(help="A specialist's work on one message.")] = ASSUMED.handling,
     capacity: Annotated[list[int] | None, typer.Option(min=0, help="Show this daily capacity. Repeatable.")] = None,
     as_json: AsJson = False,
 ) -> None:

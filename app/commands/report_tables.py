@@ -6,6 +6,7 @@ import typer
 
 from app.commands.reporting import print_table
 from crisis_alert.evaluation.statistics import Estimate
+from crisis_alert.reports.director import DirectorsReport, Row
 from crisis_alert.reports.drift import DriftReport, PeriodTraffic, Shift
 from crisis_alert.reports.hidden_misses import LEAST_LABELS
 from crisis_alert.reports.performance import Performance, Screen
@@ -13,8 +14,11 @@ from crisis_alert.reports.reliability import Reliability
 from crisis_alert.reports.response_times import ResponseTimes, Spread
 from crisis_alert.reports.staffing import StaffingReport
 from crisis_alert.reports.summary import Group, Report
-from crisis_alert.reports.wording import band, duration, still_waiting
+from crisis_alert.reports.team_work import OUTCOMES, Figures
+from crisis_alert.reports.wording import band, duration, percent, still_waiting
 from crisis_alert.store.values import spoken
+
+_ANSWERS = ["Alerts", "In target", "Median", "90th", "Longest", "Waiting", "Escalations", "Follow-ups overdue"]
 
 
 def print_report(report: Report) -> None:
@@ -181,3 +185,22 @@ def print_drift(report: DriftReport) -> None:
     old, new = report.baseline_model_versions, report.model_versions
     if old and new and old != new:
         typer.echo(f"The model changed, from {', '.join(old)} to {', '.join(new)}. That alone moves scores and alerts.")
+
+
+def print_director(report: DirectorsReport) -> None:
+    typer.echo(f"{report.period}, as of {report.made_at.astimezone(report.period.timezone):%Y-%m-%d %H:%M}")
+    for name, now in (("Alerts", report.alerts_waiting), ("Follow-ups", report.follow_ups_waiting)):
+        typer.echo(f"{name} of any date: {still_waiting(now.count, now.longest_seconds) or 'none waits'}")
+    typer.echo(f"Answered before, and escalating again: {report.alerts_waiting_again:,}")
+    parts = {"In all": [Row("(all)", report.total)]} | {f"By {by}": rows for by, rows in report.by.items() if rows}
+    for title, rows in parts.items():
+        print_table(title, ["", *_ANSWERS], ([row.name, *_answers(row.figures)] for row in rows))
+        if ended := [[row.name, *row.figures.outcomes.values()] for row in rows if row.figures.resolved]:
+            print_table(f"{title}: outcomes", ["", *map(spoken, OUTCOMES)], ended)
+    typer.echo("\n".join(["", *report.notes]))
+
+
+def _answers(figures: Figures) -> list[object]:
+    overdue = f"{figures.follow_ups_overdue:,} of {figures.follow_ups_due:,}"
+    times = (figures.median, figures.p90, figures.longest)
+    return [figures.alerts, percent(figures.share_in_target), *times, figures.waiting, figures.escalations, overdue]

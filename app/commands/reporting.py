@@ -24,7 +24,6 @@ Last = Annotated[
     datetime | None, typer.Option("--to", formats=_DAY, metavar="DATE", help="The last day. Default: today.")
 ]
 Days = Annotated[int, typer.Option(min=1, max=3660, help="The period's length, without --from.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 @contextmanager

@@ -11,9 +11,10 @@ from app.commands.terminal import progress_bar
 from app.settings import load_settings
 from app.wiring import COMMAND_LINE, open_database
 from crisis_alert.retraining import registry
-from crisis_alert.retraining.registry import Model, ToLabel
+from crisis_alert.retraining.registry import Model
 from crisis_alert.retraining.verdict import Verdict
 from crisis_alert.settings import Settings
+from crisis_alert.store.database import Transaction
 
 if TYPE_CHECKING:
     from crisis_alert.retraining.candidates import Retrainer
@@ -39,17 +40,19 @@ def judge(act: Callable[["Retrainer"], Model]) -> None:
         with progress_bar("Scoring") as show:
             model = act(Retrainer(db, settings, COMMAND_LINE, progress=show))
         with db.read() as tx:
-            show_model(model, registry.obstacle(tx, model, settings), registry.to_label(tx, model), settings)
+            show_model(tx, model, settings)
 
 
-def show_model(model: Model, obstacle: str | None, wanted: list[ToLabel], settings: Settings) -> None:
-    report = model.report
+def show_model(tx: Transaction, model: Model, settings: Settings) -> None:
+    report, wanted = model.report, registry.to_label(tx, model)
     learnt = "" if report.labels is None else f" on {report.labels} labels, of which {report.crises} are crises"
     typer.echo(f"{model.version} ({model.state}): {report.origin}{learnt}")
     if report.verdict:
         _show_figures(report.verdict, settings)
     short = model.version.rpartition("+")[2] if report.origin == "retrained" else model.version
-    typer.echo(obstacle or f"Passed. To put it in use: crisis-alert model promote {short}")
+    typer.echo(
+        registry.obstacle(tx, model, settings) or f"Passed. To put it in use: crisis-alert model promote {short}"
+    )
     if wanted:
         typer.echo(f"Label these {len(wanted)}, then run: crisis-alert model compare {short}")
     for message in wanted:

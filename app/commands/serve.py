@@ -1,5 +1,3 @@
-"""`serve`."""
-
 from contextlib import nullcontext
 from typing import Annotated
 

@@ -1,5 +1,3 @@
-"""`slack manifest`."""
-
 import json
 from typing import Annotated
 

@@ -1,14 +1,18 @@
-"""What a command shows on stderr: notes and progress bars."""
+"""What commands share in a terminal: `--json`, and notes and progress bars on stderr."""
 
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Annotated
 
 import typer
 
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
-def note(line: str) -> None:
-    typer.echo(line, err=True)
+
+def note(*lines: str) -> None:
+    for line in lines:
+        typer.echo(line, err=True)
 
 
 @contextmanager

@@ -1,5 +1,3 @@
-"""`terms worth` and `terms propose`."""
-
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,8 +9,8 @@ from typing import Annotated, Literal
 import typer
 
 from app.commands.offline import CostRatioOption, ModelOption, PrevalenceOption, chosen_detector
-from app.commands.reporting import AsJson, Days, First, Last, open_period, print_json, print_table
-from app.commands.terminal import note, progress_bar
+from app.commands.reporting import Days, First, Last, open_period, print_json, print_table
+from app.commands.terminal import AsJson, note, progress_bar
 from app.settings import load_settings
 from app.wiring import COMMAND_LINE
 from crisis_alert.detection.assessment import Decision, Pipeline

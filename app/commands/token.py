@@ -1,5 +1,3 @@
-"""`token create`, `link`, `list` and `revoke`."""
-
 from datetime import timedelta
 from typing import Annotated, Literal
 

@@ -8,13 +8,12 @@ import typer
 from app.commands.offline import CostRatioOption, PrevalenceOption, chosen_detector
 from app.commands.terminal import note, progress_bar
 from app.settings import load_settings
-from crisis_alert.detection.calibration import Costs
 from crisis_alert.detection.spec import BERT_FOLDER, PACKAGED_MODEL
 from crisis_alert.detection.terms.term_list import TermList
 from crisis_alert.errors import CrisisAlertError
 from crisis_alert.settings import Settings
 from crisis_alert.training.examples import Example, read_examples
-from crisis_alert.training.lasso.fitting import LassoFit, fit_examples
+from crisis_alert.training.lasso.fitting import fit_examples
 
 if TYPE_CHECKING:
     from crisis_alert.training.encoder.trainable import TrainableEncoder
@@ -56,8 +55,9 @@ def train(
     if (encoder or first_stage) and not bert:
         raise CrisisAlertError("--encoder and --first-stage need --bert")
     examples, posts = _read(files, settings), _read(first_stage, settings) if first_stage else []
-    trainable = _trainee(encoder, settings, examples) if bert else None
-    lasso = _fit_lasso(examples, costs, settings)
+    trainable = _trainable(encoder, settings, examples) if bert else None
+    with progress_bar("Cross-validating") as show:
+        lasso = fit_examples(examples, costs=costs, terms=TermList(settings.terms_file), progress=show)
     report = f"The Lasso alone, held out over {lasso.model.training['folds']} folds:\n{lasso.accuracy}"
     if trainable:
         from crisis_alert.training.encoder.transfer import Plan, transfer
@@ -80,17 +80,12 @@ def _read(files: list[Path], settings: Settings) -> list[Example]:
     return examples
 
 
-def _fit_lasso(examples: list[Example], costs: Costs, settings: Settings) -> LassoFit:
-    with progress_bar("Cross-validating") as show:
-        return fit_examples(examples, costs=costs, terms=TermList(settings.terms_file), progress=show)
-
-
 def _bert_in_use(settings: Settings) -> Path:
     configured = (settings.model_dir or PACKAGED_MODEL) / BERT_FOLDER
     return configured if configured.is_dir() else PACKAGED_MODEL / BERT_FOLDER
 
 
-def _trainee(encoder: str | None, settings: Settings, examples: list[Example]) -> "TrainableEncoder":
+def _trainable(encoder: str | None, settings: Settings, examples: list[Example]) -> "TrainableEncoder":
     from crisis_alert.training.encoder.trainable import TrainableEncoder
 
     if encoder is None:

@@ -41,8 +41,7 @@ def concepts(
             )
             if row % 500 == 0:
                 show(row, notes.estimate_rows(row))
-    for line in notes.notes:
-        note(line)
+    note(*notes.notes)
 
 
 def chosen_concepts(table: Path | None) -> ConceptList:

@@ -1,5 +1,3 @@
-"""`notes train`, `evaluate` and `score`."""
-
 import json
 from collections import Counter
 from pathlib import Path
@@ -8,14 +6,12 @@ from typing import Annotated
 import typer
 
 from app.commands.notes.concepts import ConceptsOption, Verbatim, chosen_concepts, csv_output
-from app.commands.terminal import note, progress_bar
+from app.commands.terminal import AsJson, note, progress_bar
 from crisis_alert.errors import CrisisAlertError
 from crisis_alert.notes import report
-from crisis_alert.notes.choices import WINDOW, Variant
-from crisis_alert.notes.cohort import Cohort, read_cohort
-from crisis_alert.notes.evaluating import Result, cross_validate, training_samples
+from crisis_alert.notes.cohort import WINDOW, Cohort, read_cohort
+from crisis_alert.notes.evaluating import Result, Variant, cross_validate, training_samples
 from crisis_alert.notes.model import NotesModel, check_destination
-from crisis_alert.notes.report import as_text
 from crisis_alert.notes.sample import Sample
 
 LabelledFile = Annotated[
@@ -37,7 +33,7 @@ def train(
     check_destination(out)
     samples, results = _cross_validate(file, [variant], table, window, seed=0)
     version = NotesModel.fit(samples, results, window or WINDOW).save(out)
-    typer.echo(f"{as_text(results)}\nSaved {version} to {out}")
+    typer.echo(f"{report.as_text(results)}\nSaved {version} to {out}")
 
 
 def evaluate(
@@ -47,7 +43,7 @@ def evaluate(
     table: ConceptsOption = None,
     window: WindowOption = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Deals the patients into folds.")] = 0,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     if model and (variant or table or window):
         raise CrisisAlertError("--model brings its own variant, concepts and window, so leave those options out")
@@ -75,15 +71,9 @@ def score(
     note(f"Scored {len(tiers)} patients: " + ", ".join(f"{count} {tier}" for tier, count in Counter(tiers).items()))
 
 
-def _cohort(file: Path, window: tuple[int, int], *, labelled: bool) -> Cohort:
-    cohort = read_cohort(file, window, labelled=labelled)
-    for line in cohort.notes:
-        note(line)
-    return cohort
-
-
 def _cohort_for(trained: NotesModel, file: Path, *, labelled: bool) -> Cohort:
-    cohort = _cohort(file, trained.window, labelled=labelled)
+    cohort = read_cohort(file, trained.window, labelled=labelled)
+    note(*cohort.notes)
     if trained.windowed and not cohort.windowed:
         note("The model learnt from notes inside a window; with no dates, all of this file's notes are used")
     return cohort
@@ -92,7 +82,8 @@ def _cohort_for(trained: NotesModel, file: Path, *, labelled: bool) -> Cohort:
 def _cross_validate(
     file: Path, variants: list[Variant], table: Path | None, window: tuple[int, int] | None, seed: int
 ) -> tuple[dict[str, Sample], list[Result]]:
-    cohort = _cohort(file, window or WINDOW, labelled=True)
+    cohort = read_cohort(file, window or WINDOW, labelled=True)
+    note(*cohort.notes)
     if window and not cohort.windowed:
         raise CrisisAlertError(f"{file}: --window needs the columns note_date and index_date")
     samples = training_samples(cohort, chosen_concepts(table))
