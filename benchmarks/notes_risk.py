@@ -4,10 +4,9 @@ import numpy as np
 
 from benchmarks.dev_data import DATA
 from crisis_alert.evaluation.statistics import delong_auc
-from crisis_alert.notes.choices import WINDOW, Variant
-from crisis_alert.notes.cohort import ALL, read_cohort
+from crisis_alert.notes.cohort import ALL, WINDOW, read_cohort
 from crisis_alert.notes.concepts import ConceptList
-from crisis_alert.notes.evaluating import BOOTSTRAP_SAMPLES, cross_validate, training_samples
+from crisis_alert.notes.evaluating import BOOTSTRAP_SAMPLES, Variant, cross_validate, training_samples
 
 VARIANTS = [Variant.TFIDF, Variant.TFIDF_JOINED, Variant.BLEND]
 # The blend was designed on seeds 101 to 103.

@@ -314,6 +314,11 @@ class Settings(Section):
         named = [self.slack.channel if self.slack else None, *(rule.channel for rule in self.routing)]
         return list(dict.fromkeys(filter(None, named)))
 
+    @property
+    def card_channels(self) -> list[str]:
+        """The alert channels and the escalation channel."""
+        return [*self.alert_channels, *filter(None, [self.escalation.channel])]
+
     def chart_link(self, patient_id: str) -> str | None:
         return self.chart_url and self.chart_url.replace("{patient_id}", quote(patient_id, safe=""))
 

@@ -16,7 +16,7 @@ from crisis_alert.integrations.slack.users import join_accounts
 from crisis_alert.integrations.source import Source
 from crisis_alert.integrations.sql import SqlFormsSource, SqlSource
 from crisis_alert.integrations.twilio.source import TwilioSource
-from crisis_alert.integrations.webhooks import WebhookEndpoint, WebhookRoute
+from crisis_alert.integrations.webhooks import WebhookRoute
 from crisis_alert.outbox.routes import Route
 from crisis_alert.outbox.sender import Sender
 from crisis_alert.settings import Settings
@@ -34,8 +34,7 @@ def configured_routes(db: Database, settings: Settings) -> dict[Route, Sender]:
     if settings.pagerduty:
         senders[Route.PAGER] = PagerRoute(db, settings, PagerDuty(settings.pagerduty))
     if settings.webhook:
-        with_text = settings.webhook.message_text == "full"
-        senders[Route.WEBHOOK] = WebhookRoute(db, settings, WebhookEndpoint(settings.webhook), with_text)
+        senders[Route.WEBHOOK] = WebhookRoute(db, settings, settings.webhook)
     if settings.fhir and settings.fhir.tasks:
         senders[Route.EMR_TASK] = TaskRoute(db, settings, FhirServer(settings.fhir))
     return senders

@@ -16,6 +16,8 @@ from crisis_alert.store.values import RiskTier
 
 T = TypeVar("T")
 
+WINDOW = (30, 5)
+"""Notes count from this many days before the index date to this many, inclusive."""
 ALL = "all"
 """The one group of a file that gives no tiers."""
 TEXT_COLUMNS = ("text", "note")

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import cached_property, partial
 
 import numpy as np
@@ -12,7 +13,6 @@ from crisis_alert.errors import CrisisAlertError
 from crisis_alert.evaluation.statistics import Estimate, delong_auc
 from crisis_alert.notes.blend import fit_blend
 from crisis_alert.notes.boosting import fit_boosted
-from crisis_alert.notes.choices import Variant
 from crisis_alert.notes.cohort import ALL, Cohort
 from crisis_alert.notes.concepts import ConceptList
 from crisis_alert.notes.features import NoteFeatures, Scores
@@ -22,6 +22,17 @@ from crisis_alert.notes.sample import FOLDS, TOP_FEATURES, Fitted, Sample
 
 MIN_PATIENTS_PER_LABEL = 2 * FOLDS
 BOOTSTRAP_SAMPLES = 1000
+
+
+class Variant(StrEnum):
+    TFIDF = "tfidf"
+    TFIDF_JOINED = "tfidf-joined"
+    FOREST = "forest"
+    COUNTS = "counts"
+    SEMANTIC = "semantic"
+    JOINT = "joint"
+    BLEND = "blend"
+
 
 FITTERS: dict[Variant, Callable[[Sample], Fitted]] = {
     Variant.TFIDF: partial(fit_linear, joined=False),

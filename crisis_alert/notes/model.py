@@ -11,10 +11,9 @@ from crisis_alert.errors import CrisisAlertError
 from crisis_alert.files.model_folder import MANIFEST, read_model_folder, write_model_folder
 from crisis_alert.notes.blend import Blend
 from crisis_alert.notes.boosting import Boosted
-from crisis_alert.notes.choices import Variant
 from crisis_alert.notes.cohort import ALL, Cohort
 from crisis_alert.notes.concepts import ConceptList
-from crisis_alert.notes.evaluating import FITTERS, Result
+from crisis_alert.notes.evaluating import FITTERS, Result, Variant
 from crisis_alert.notes.features import NoteFeatures, Scores
 from crisis_alert.notes.forest import Forest
 from crisis_alert.notes.linear import Linear
@@ -76,17 +75,11 @@ class NotesModel:
     @classmethod
     def load(cls, folder: Path) -> "NotesModel":
         stored = read_model_folder(folder, KIND)
-        data, content = stored.data, json.loads(stored.files[_FILE])
-        variant = Variant(data["variant"])
-        return cls(
-            variant,
-            tuple(data["window"]),
-            data["windowed"],
-            data["thresholds"],
-            ConceptList(**content["concepts"]),
-            {tier: _CLASSES[variant](**fields) for tier, fields in content["fitted"].items()},
-            content["fingerprints"],
-        )
+        values = stored.data | json.loads(stored.files[_FILE])
+        values["variant"], values["window"] = Variant(values["variant"]), tuple(values["window"])
+        values["concepts"] = ConceptList(**values["concepts"])
+        values["fitted"] = {tier: _CLASSES[values["variant"]](**fit) for tier, fit in values["fitted"].items()}
+        return cls(**values)
 
     def _fit_for(self, tier: str) -> Fitted:
         if fitted := self.fitted.get(tier) or self.fitted.get(ALL):

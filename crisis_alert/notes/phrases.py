@@ -51,13 +51,9 @@ def singular(word: str) -> str:
     """Terms and notes lose a plural ending alike, so it does not matter that the result may be no word."""
     if len(word) <= 3 or word.endswith("ss") or not word.endswith("s"):
         return word
-    return (
-        word[:-3] + "y"
-        if word.endswith("ies") and len(word) > 4
-        else word[:-2]
-        if word.endswith(("sses", "shes"))
-        else word[:-1]
-    )
+    if word.endswith("ies") and len(word) > 4:
+        return word[:-3] + "y"
+    return word[:-2] if word.endswith(("sses", "shes")) else word[:-1]
 
 
 @dataclass(frozen=True)

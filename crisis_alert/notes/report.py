@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from crisis_alert.evaluation.statistics import Confusion
-from crisis_alert.notes.choices import Variant
 from crisis_alert.notes.cohort import ALL
-from crisis_alert.notes.evaluating import Result
+from crisis_alert.notes.evaluating import Result, Variant
 from crisis_alert.notes.forest import cutoff_table
 
 

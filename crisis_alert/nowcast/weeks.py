@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from crisis_alert.errors import CrisisAlertError
 from crisis_alert.files.tables import Table, read_table
+from crisis_alert.reports.period import week_ending
 
 Series = NDArray[np.float64]
 """One value, or one row of values, for each week. NaN where there is none."""
@@ -20,7 +21,6 @@ YEAR = 52
 MAX_WEEKS = 200 * YEAR
 MAX_STREAMS = 50
 _WEEK = timedelta(weeks=1)
-_SATURDAY = 5
 _NUMERIC = re.compile(r"\W*\d[\W\deE]*")
 
 
@@ -56,9 +56,9 @@ def read_weeks(path: Path, stream_files: Sequence[Path] = ()) -> Weeks:
         notes += extra.notes
         if any(day.weekday() != dates[0].weekday() for day in extra.dates("week")):
             notes.append(f"{stream_file}: joined by the Sunday-to-Saturday week that each date falls in")
-    while any(_saturday(dates[-1]) + _WEEK in cells for cells in values.values()):
+    while any(week_ending(dates[-1]) + _WEEK in cells for cells in values.values()):
         dates.append(dates[-1] + _WEEK)
-    columns = {name: np.array([cells.get(_saturday(day), np.nan) for day in dates]) for name, cells in values.items()}
+    columns = {name: np.array([cells.get(week_ending(day), np.nan) for day in dates]) for name, cells in values.items()}
     weeks = Weeks(dates, columns.pop("target"), columns, notes)
     if len(dates) > MAX_WEEKS or len(weeks.streams()) > MAX_STREAMS:
         raise CrisisAlertError(
@@ -66,10 +66,6 @@ def read_weeks(path: Path, stream_files: Sequence[Path] = ()) -> Weeks:
             "give related columns one prefix, such as search_"
         )
     return weeks
-
-
-def _saturday(day: date) -> date:
-    return day + timedelta((_SATURDAY - day.weekday()) % 7)
 
 
 def _consecutive(table: Table) -> list[date]:
@@ -88,7 +84,7 @@ def _by_week(table: Table) -> dict[str, dict[date, float]]:
     days = table.dates("week")
     if days and max(days).year == date.max.year:
         raise CrisisAlertError(f"{table.source.path}: {max(days)} is a placeholder, not a week")
-    weeks = list(map(_saturday, days))
+    weeks = list(map(week_ending, days))
     for before, after in pairwise(sorted(weeks)):
         if before == after:
             raise CrisisAlertError(f"{table.source.path}: the week that ends {after} has more than one row")

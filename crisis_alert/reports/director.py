@@ -10,7 +10,7 @@ from crisis_alert.errors import CrisisAlertError
 from crisis_alert.reports.case_histories import read_histories
 from crisis_alert.reports.flat import flat, lines_of_rows
 from crisis_alert.reports.period import Period
-from crisis_alert.reports.team_work import Figures, Item, Targets, What, items_of
+from crisis_alert.reports.team_work import Figures, Item, ItemKind, Targets, items_of
 from crisis_alert.settings import EscalationSettings
 from crisis_alert.store.database import Transaction
 
@@ -33,8 +33,8 @@ class Outstanding:
     longest_seconds: float | None
 
     @classmethod
-    def among(cls, items: Sequence[Item], what: What, now: datetime) -> "Outstanding":
-        waits = [item.seconds(now) for item in items if item.what == what and item.answered_at is None]
+    def among(cls, items: Sequence[Item], kind: ItemKind, now: datetime) -> "Outstanding":
+        waits = [item.seconds(now) for item in items if item.kind == kind and item.answered_at is None]
         return cls(len(waits), max(waits, default=None))
 
 
@@ -96,7 +96,7 @@ def directors_report(tx: Transaction, period: Period, targets: Targets) -> Direc
         "person": rows(lambda item: item.person or _NOBODY),
         "hour": rows(lambda item: _hour_of_week(item.at.astimezone(period.timezone)), _HOURS.index),
     }
-    alerts, follow_ups = (Outstanding.among(every, what, now) for what in (What.ALERT, What.FOLLOW_UP))
+    alerts, follow_ups = (Outstanding.among(every, kind, now) for kind in (ItemKind.ALERT, ItemKind.FOLLOW_UP))
     total, again = Figures.measure(items, targets, now), histories.count_waiting_again()
     return DirectorsReport(period, now, targets, total, by, alerts, follow_ups, again, _notes(targets))
 

@@ -142,7 +142,7 @@ def drift_report(tx: Transaction, period: Period, baseline_days: int = 28) -> Dr
         raise CrisisAlertError(f"The baseline must be between 1 and {MAX_DAYS:,} days")
     baseline = Period(period.first - baseline_days * DAY, period.first - DAY, period.timezone)
     old, new = (read_cells(tx, each, messages.c.model_version)[0] for each in (baseline, period))
-    # Neither the time before the first message nor the rest of today is a quiet spell.
+    # The time before the first message, and the rest of today, must not count as days with no messages.
     began = tx.scalar(FIRST_SENT.where(baseline.holds())) or baseline.end
     old_days = (baseline.end - began) / DAY
     new_days = max(0, (min(period.end, tx.now) - period.start) / DAY)

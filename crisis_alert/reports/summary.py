@@ -4,13 +4,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement
+from sqlalchemy import ColumnElement, func, select
 
 from crisis_alert.errors import CrisisAlertError
 from crisis_alert.reports.grouping import By, group_name, is_partial, response_times_of, split_by
 from crisis_alert.reports.performance import Performance
 from crisis_alert.reports.period import Period
-from crisis_alert.reports.questionnaires import Questionnaires, count_questionnaires
 from crisis_alert.reports.reliability import Reliability
 from crisis_alert.reports.response_times import ResponseTimes
 from crisis_alert.reports.subgroups import subgroup
@@ -21,7 +20,8 @@ from crisis_alert.reports.traffic_query import (
     traffic_of,
 )
 from crisis_alert.store.database import Transaction
-from crisis_alert.store.schema import messages
+from crisis_alert.store.schema import alerts, messages
+from crisis_alert.store.values import Label
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,15 @@ class Group:
     """None for a day or a week."""
     partial: bool
     """The period holds only part of this day or week, or it is not yet over."""
+
+
+@dataclass(frozen=True)
+class Questionnaires:
+    forms: int
+    alerts: int
+    confirmed: int
+    """Alerts labelled a crisis."""
+    dismissed: int
 
 
 @dataclass(frozen=True)
@@ -78,7 +87,7 @@ def summary_report(
     presumed, labelled = _calibration(whole, whole.judged), _calibration(whole, whole.fairly_labelled)
     performance = Performance.measure(whole)
     figures = (performance, response_times_of(timed, tx.now), presumed, labelled)
-    return Report(period, by, attribute, unassessed, *figures, groups, count_questionnaires(tx, period))
+    return Report(period, by, attribute, unassessed, *figures, groups, _count_questionnaires(tx, period))
 
 
 def _group_column(
@@ -95,3 +104,10 @@ def _group_column(
 
 def _calibration(traffic: Traffic, which: Mask) -> Reliability:
     return Reliability.measure(traffic.crisis[which], traffic.probability[which])
+
+
+def _count_questionnaires(tx: Transaction, period: Period) -> Questionnaires:
+    labelled = (func.count(alerts.c.id).filter(messages.c.label == label) for label in Label)
+    query = select(func.count(), func.count(alerts.c.id), *labelled).select_from(messages.outerjoin(alerts))
+    sent = (messages.c.sent_at >= period.start, messages.c.sent_at < period.end)
+    return Questionnaires(*tx.execute(query.where(messages.c.is_form, *sent)).one())

@@ -18,7 +18,7 @@ OUTCOMES = [*(outcome.value for outcome in Outcome), NO_CRISIS]
 _NEVER = 1e12
 
 
-class What(Enum):
+class ItemKind(Enum):
     ALERT = auto()
     ESCALATION = auto()
     FOLLOW_UP = auto()
@@ -27,7 +27,7 @@ class What(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Item:
-    what: What
+    kind: ItemKind
     at: datetime
     case_id: int
     urgency: str
@@ -44,29 +44,33 @@ class Item:
 
 
 def items_of(histories: Histories, history: CaseHistory, now: datetime) -> Iterator[Item]:
-    """What concerns a whole case is filed as its first imminent alert is, or else as its first."""
+    """An item about a whole case is grouped with the case's first imminent alert, or else with its first alert."""
     case = history.case
     lead = min(history.alerts, key=lambda alert: alert.urgency != Urgency.IMMINENT, default=None)
 
     def item(
-        what: What, at: datetime, person: str | None, answered_at: datetime | None = None, alert: Record | None = lead
+        kind: ItemKind,
+        at: datetime,
+        person: str | None,
+        answered_at: datetime | None = None,
+        alert: Record | None = lead,
     ) -> Item:
         # A case has no alert once all of them have moved to a later one.
         category, origin = (alert.category, alert.origin) if alert else (None, None)
         urgency = (alert or case).urgency
         who = histories.known_as.get(person or "", person)
-        outcome = case.outcome if what == What.OUTCOME else None
-        return Item(what, at, case.id, urgency, case.category or category, origin, who, answered_at, outcome)
+        outcome = case.outcome if kind == ItemKind.OUTCOME else None
+        return Item(kind, at, case.id, urgency, case.category or category, origin, who, answered_at, outcome)
 
     for alert in history.alerts:
-        yield item(What.ALERT, alert.created_at, histories.first_to_answer(alert), alert.acknowledged_at, alert)
+        yield item(ItemKind.ALERT, alert.created_at, histories.first_to_answer(alert), alert.acknowledged_at, alert)
     for entry in history.entries("case.escalated"):
-        yield item(What.ESCALATION, entry.at, history.owner_at(entry.at))
+        yield item(ItemKind.ESCALATION, entry.at, history.owner_at(entry.at))
     for due_at, answered_at in history.follow_ups(now):
-        yield item(What.FOLLOW_UP, due_at, history.owner_at(due_at), answered_at)
+        yield item(ItemKind.FOLLOW_UP, due_at, history.owner_at(due_at), answered_at)
     if case.resolved_at:
         resolvers = [entry.by for entry in history.entries("case.resolved")]
-        yield item(What.OUTCOME, case.resolved_at, resolvers[-1] if resolvers else None)
+        yield item(ItemKind.OUTCOME, case.resolved_at, resolvers[-1] if resolvers else None)
 
 
 @dataclass(frozen=True)
@@ -122,7 +126,7 @@ class Figures:
 
     @classmethod
     def measure(cls, items: Sequence[Item], targets: Targets, now: datetime) -> "Figures":
-        alerts, escalations, follow_ups, resolved = ([item for item in items if item.what == what] for what in What)
+        alerts, escalations, follow_ups, resolved = ([item for item in items if item.kind == kind] for kind in ItemKind)
         late = sum(targets.missed_by(alert, now) for alert in alerts)
         in_target = sum(alert.answered_at is not None and not targets.missed_by(alert, now) for alert in alerts)
         median, p90, longest = Time.quantiles(alerts, now, 0.5, 0.9, 1)

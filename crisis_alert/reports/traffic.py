@@ -48,7 +48,7 @@ class Traffic:
 
     @property
     def fairly_labelled(self) -> Mask:
-        """Labelled for its score or by lot. A routine message that someone picked out was picked for being a crisis."""
+        """Labelled because of its score or the random sample. Reported misses would bias a rate, and are left out."""
         if not (self.routine & ~self.labelled).any():
             return self.labelled
         return self.labelled & (~self.routine | (self.sample_share > 0))

@@ -41,7 +41,7 @@ _COMMON_IN_CORPUS = 20
 Floats = NDArray[np.float64]
 
 
-class _Words(NamedTuple):
+class _Features(NamedTuple):
     features: set[str]
     scale: float
     explicit: bool
@@ -86,21 +86,21 @@ class Adjuster:
         space = StateSpace(base, self._sample)
         states = space.rows([(example.text, example.before) for example in examples])
         labels = _log_loss(sparse.hstack([rows, states]).tocsr(), offset, crisis, np.array(weights) * movable)
-        brakes = (
+        penalties = (
             _corpus_penalty(_beside(corpus_rows, after=space.size), self._corpus_crisis),
             _corpus_penalty(_beside(space.sample_rows, before=len(names)), space.sample_crisis),
         )
-        fitted, on_states = np.split(_minimise(len(names) + space.size, labels, *brakes), [len(names)])
+        fitted, on_states = np.split(_minimise(len(names) + space.size, labels, *penalties), [len(names)])
         kept = {name: float(weight) for name, weight in zip(names, fitted.round(2), strict=True) if weight}
         return Adjustment(self._pipeline.value, base.model_version, kept, space.weights(on_states))
 
-    def _read(self, text: str, before: Context = ()) -> _Words:
+    def _read(self, text: str, before: Context = ()) -> _Features:
         reading = self._reader.read(text, before)
         lemmas, hits = reading.lemmas, reading.hits
         explicit = self._pipeline != Pipeline.PAPER and any(hit.level >= Level.ALERT for hit in hits)
-        return _Words(features(lemmas.tokens, hits), scale(len(lemmas.tokens)), explicit, reading.needs_context)
+        return _Features(features(lemmas.tokens, hits), scale(len(lemmas.tokens)), explicit, reading.needs_context)
 
-    def _vocabulary(self, examples: Sequence[Labelled], readings: Sequence[_Words]) -> list[str]:
+    def _vocabulary(self, examples: Sequence[Labelled], readings: Sequence[_Features]) -> list[str]:
         written = {(e.patient, name) for e, r in zip(examples, readings, strict=True) for name in r.features}
         patients = Counter(name for _, name in written)
         private = proper_names(example.text for example in examples)
@@ -134,7 +134,7 @@ Loss = Callable[[Floats], tuple[float, Floats]]
 """From the weights to a value and its gradient."""
 
 
-def _matrix(readings: Sequence[_Words], names: list[str]) -> Any:
+def _matrix(readings: Sequence[_Features], names: list[str]) -> Any:
     present = CountVectorizer(analyzer=lambda reading: reading.features, vocabulary=names).transform(readings)
     return (sparse.diags([reading.scale for reading in readings]) @ present).tocsr().sorted_indices()
 

@@ -136,9 +136,9 @@ class Retrainer:
         messages = [(row.text, before[row.id]) for row in rows]
         held_out = list(map(_scored, rows, self._assess(current, messages), self._assess(candidate, messages)))
         comparison = compare(held_out, behaviour.check(candidate), self._spec.costs)
-        terms = (self._settings.pipeline, self._settings.cost_ratio, self._settings.prevalence)
+        conditions = (self._settings.pipeline, self._settings.cost_ratio, self._settings.prevalence)
         against = live.version if live else current.model_version
-        verdict = Verdict(comparison, against, bool(live), *terms, since, until, last_label, now)
+        verdict = Verdict(comparison, against, bool(live), *conditions, since, until, last_label, now)
         with self._db.begin() as tx:
             registry.record_verdict(tx, model.version, verdict, self._actor)
             return registry.find(tx, model.version)

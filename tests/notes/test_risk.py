@@ -16,10 +16,9 @@ from crisis_alert.errors import CrisisAlertError
 from crisis_alert.evaluation.statistics import delong_auc
 from crisis_alert.files.model_folder import write_model_folder
 from crisis_alert.notes import boosting, forest
-from crisis_alert.notes.choices import WINDOW, Variant
-from crisis_alert.notes.cohort import read_cohort
+from crisis_alert.notes.cohort import WINDOW, read_cohort
 from crisis_alert.notes.concepts import ConceptList
-from crisis_alert.notes.evaluating import FITTERS, bootstrap_auc, cross_validate, training_samples
+from crisis_alert.notes.evaluating import FITTERS, Variant, bootstrap_auc, cross_validate, training_samples
 from crisis_alert.notes.features import NoteFeatures
 from crisis_alert.notes.model import NotesModel
 from crisis_alert.notes.sample import Sample

@@ -1,5 +1,6 @@
 """Posts and updates cards and thread replies. Each is drawn from the current state at the moment of sending."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
@@ -8,8 +9,7 @@ from crisis_alert.detection.assessment import Urgency
 from crisis_alert.integrations.http import Failure, SendError
 from crisis_alert.integrations.slack.cards import Card
 from crisis_alert.integrations.slack.client import UNEDITABLE, Json, Slack
-from crisis_alert.integrations.slack.drawing import Post, draw_alerts, draw_further
-from crisis_alert.integrations.slack.thread_posts import MOST_FOLDED, FurtherMessages
+from crisis_alert.integrations.slack.thread_posts import MOST_FOLDED, Burst, FurtherMessages
 from crisis_alert.integrations.slack.users import Mentions
 from crisis_alert.outbox import cards, deliveries, events
 from crisis_alert.outbox.cards import Place
@@ -21,8 +21,11 @@ from crisis_alert.people import audit
 from crisis_alert.people.actor import SYSTEM
 from crisis_alert.settings import Settings
 from crisis_alert.store.database import Database, Transaction
-from crisis_alert.triage import cases, conversations, routing
-from crisis_alert.triage.views import CaseView, case_view
+from crisis_alert.triage import case_record, cases, conversations, routing
+from crisis_alert.triage.conversations import StoredTurn
+from crisis_alert.triage.views import CaseView, alert_view, case_view
+
+Post = Card | Burst | FurtherMessages
 
 _EVENT_TYPE = "crisis_alert_card"
 _LEAST_BURST = 10
@@ -61,8 +64,8 @@ class CardPoster:
 
     def _draw(self, tx: Transaction, case: CaseView, batch: list[Delivery], heads_thread: bool) -> Post:
         if batch[0].event == Event.MESSAGE_ADDED:
-            return draw_further(tx, self.settings, case.id, [it.payload["message"] for it in batch])
-        post = draw_alerts(tx, self.settings, list({it.alert_id or 0 for it in batch}), heads_thread=heads_thread)
+            return _draw_further(tx, self.settings, case.id, [it.payload["message"] for it in batch])
+        post = _draw_alerts(tx, self.settings, list({it.alert_id or 0 for it in batch}), heads_thread=heads_thread)
         if isinstance(post, Card) and heads_thread and post.alert.waiting_since:
             if batch[0].route == Route.CHAT_ESCALATION:
                 return replace(post, ping="<!channel>" if _imminent(post) else "")
@@ -177,14 +180,13 @@ class CardUpdater(Sender):
         return NOTHING_TO_SEND
 
     def _is_in_use(self, channel_id: str) -> bool:
-        names = filter(None, (*self.settings.alert_channels, self.settings.escalation.channel))
-        return any(self.slack.channel_id(name) == channel_id for name in names)
+        return channel_id in map(self.slack.channel_id, self.settings.card_channels)
 
     def _draw(self, tx: Transaction, place: Place) -> Post:
         rows = cards.posted_at(tx, place)
         if rows[0].alert_id is None:
             return FurtherMessages(rows[0].case_id, conversations.turns_with_edits(tx, rows[0].quotes), self.settings)
-        return draw_alerts(tx, self.settings, list({row.alert_id for row in rows}), heads_thread=not place.thread_ts)
+        return _draw_alerts(tx, self.settings, list({row.alert_id for row in rows}), heads_thread=not place.thread_ts)
 
     def send_test(self) -> str:
         posted = self.slack.post(self.slack.settings.channel, text="TEST of editing a post…")
@@ -202,3 +204,29 @@ def _record_loss(delivery: Delivery, place: Place, cause: str, tx: Transaction) 
 def _record_update(patient_id: str, place: Place, post: Post, tx: Transaction) -> None:
     cases.lock_patients(tx, patient_id)
     cards.record_update(tx, place, post.quotes)
+
+
+def _draw_alerts(tx: Transaction, settings: Settings, alert_ids: Sequence[int], *, heads_thread: bool) -> Card | Burst:
+    alerts = [alert_view(tx, alert_id) for alert_id in sorted(alert_ids)]
+    if len(alerts) > 1:
+        return Burst(alerts, _questions(tx, [alert.message_row for alert in alerts if not alert.erased_at]), settings)
+    earlier = conversations.turns_before(tx, [row := alerts[0].message_row])[row]
+    if heads_thread:
+        case_id, patient_id = alerts[0].case_id, alerts[0].patient_id
+        notes, attempts = case_record.notes(tx, case_id, patient_id), case_record.contact_attempts(tx, case_id)
+        # A resolved case's card must not gain what the patient has sent since.
+        contact = None if alerts[0].outcome else case_record.contact_details(tx, patient_id)
+        return Card(alerts[0], settings, heads_thread, earlier.turns, notes, attempts, contact)
+    # The thread holds what the patient wrote before, unless it is part of what raised this alert.
+    return Card(alerts[0], settings, heads_thread, earlier.in_context()[-3:])
+
+
+def _draw_further(tx: Transaction, settings: Settings, case_id: int, message_ids: Sequence[int]) -> FurtherMessages:
+    questions = (turn.message_row for turn in _questions(tx, message_ids).values())
+    return FurtherMessages(case_id, conversations.turns_with_edits(tx, {*message_ids, *questions}), settings)
+
+
+def _questions(tx: Transaction, message_ids: Sequence[int]) -> dict[int, StoredTurn]:
+    """The staff turn that each message answers, if there is one."""
+    before = conversations.turns_before(tx, message_ids)
+    return {row: turn for row, earlier in before.items() for turn in earlier.in_context()[-1:] if turn.from_staff}

@@ -198,13 +198,9 @@ class SlackChannels(Sender):
             if error.failure != Failure.DEAD:
                 raise
             return None if error.code == "missing_scope" else error.code
-        return (
-            "is_archived"
-            if channel.get("is_archived")
-            else "not_in_channel"
-            if channel.get("is_member") is False
-            else None
-        )
+        if channel.get("is_archived"):
+            return "is_archived"
+        return "not_in_channel" if channel.get("is_member") is False else None
 
     def _alarm(self, delivery: Delivery) -> Sent:
         with self.db.read() as tx:

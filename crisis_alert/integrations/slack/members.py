@@ -46,9 +46,8 @@ class Members:
         return account_actor(user) if person is None else person.actor if person.works_cases else None
 
     def _is_member(self, user_id: str, clicked_in: str | None) -> bool:
-        channels = [*self.settings.alert_channels, *filter(None, [self.settings.escalation.channel])]
         failure = None
-        for channel in sorted(channels, key=lambda name: name != clicked_in):
+        for channel in sorted(self.settings.card_channels, key=lambda name: name != clicked_in):
             try:
                 # A click is not sent again, so it is not lost to a passing fault.
                 if self.slack.is_member(user_id, channel, or_lately=clicked_in is not None):
