@@ -48,7 +48,13 @@ def fill(server: Server, inbox: Path) -> None:
         more = [{"relation": "next", "url": f"{server.url}/Communication?page={len(pages) + 1}"}]
         page = bundle(*found, total=len(texts), link=more if start + PAGE < len(texts) else [])
         pages.append(json.dumps(page).encode())
-    server.answer = lambda request: Answer(200, pages[int(query_of(request).get("page", 0))])
+
+    def answer(request):
+        # The poll also searches for questionnaires, of which this server has none.
+        asked = request.path.startswith("/Communication")
+        return Answer(200, pages[int(query_of(request).get("page", 0))] if asked else bundle(total=0))
+
+    server.answer = answer
 
 
 class Cost(NamedTuple):
