@@ -1,6 +1,7 @@
 """Takes queued texts, assesses each with the turns before it, and records the results.
 
-No transaction is open while a scorer runs.
+No transaction is open while a scorer runs. None waits for the disk: a text whose lease or assessment a crash undoes
+is still queued, and an alert is on the disk before it is sent, since a delivery's lease is durable.
 """
 
 import logging
@@ -46,13 +47,13 @@ class Assessor:
         # From both ends in turn: the newest do not wait for a backlog, and the oldest are not starved.
         self._newest_first = not self._newest_first
         started = time.monotonic()
-        with self._db.begin(lock=False) as tx:
+        with self._db.begin(lock=False, durable=False) as tx:
             taken = pending.lease(tx, long=self._long, newest_first=self._newest_first, limit=self._limit)
         if not taken:
             return False
         try:
             batch = assess(self._db, self._scoring, taken)
-            with self._db.begin() as tx:
+            with self._db.begin(durable=False) as tx:
                 assessments.record(tx, taken, batch, self._settings)
         except OperationalError:
             raise

@@ -83,7 +83,11 @@ class MessageReader:
     def _context(self, before: Sequence[Turn], draft: Draft) -> Context:
         """What a message quotes is what it replies to, so that counts as the staff's last turn."""
         turns = context_of([*before, *(Turn(quote, from_staff=True) for quote in draft.quoted)])
-        return tuple(replace(turn, text=self._turn_text(both_ends(turn.text))) for turn in turns)
+        return tuple(map(self._in_own_words, turns))
+
+    def _in_own_words(self, turn: Turn) -> Turn:
+        text = self._turn_text(both_ends(turn.text))
+        return turn if text == turn.text else replace(turn, text=text)
 
     def _doubt(self, draft: Draft) -> Finding | None:
         """A person sees a crisis term in what was set aside, and a bare reaction to a safety question."""

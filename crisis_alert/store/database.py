@@ -143,10 +143,15 @@ class Transaction:
             return
         self.now = self._clock()
 
-    def allow_loss(self) -> None:
-        """Commit without waiting for PostgreSQL's disk. It is for writes that a crash may undo with no harm."""
+    def start(self, *, writes: bool, durable: bool) -> None:
+        self.connection.begin()
         if self.postgres:
-            self.run(_NO_FLUSH)
+            self._driver.autocommit = not writes
+            if not durable:
+                self.run(_NO_FLUSH)
+        elif writes and self.connection.info.get("durable", True) != durable:
+            self.connection.exec_driver_sql(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
+            self.connection.info["durable"] = durable
 
     def wake(self, topic: str) -> None:
         """Once this commits, wake the topic's workers in this process or, if it has none, in every other."""
@@ -186,10 +191,15 @@ class Database:
                 connection.execute(f"PRAGMA {pragma}")
 
     @contextmanager
-    def begin(self, *, lock: bool = True, patience: float = WRITE_PATIENCE) -> Iterator[Transaction]:
-        """A transaction that writes. With `lock=False` it must call `lock` before its first write."""
+    def begin(
+        self, *, lock: bool = True, durable: bool = True, patience: float = WRITE_PATIENCE
+    ) -> Iterator[Transaction]:
+        """A transaction that writes. With `lock=False` it must call `lock` before its first write.
+
+        Unless `durable`, it does not wait for the disk: a crash may undo it, until any durable one has followed.
+        """
         try:
-            with self._transaction(patience, writes=True) as tx:
+            with self._transaction(patience, writes=True, durable=durable) as tx:
                 if lock:
                     tx.lock()
                 yield tx
@@ -206,12 +216,10 @@ class Database:
         return self._transaction(patience, writes=False)
 
     @contextmanager
-    def _transaction(self, patience: float, *, writes: bool) -> Iterator[Transaction]:
+    def _transaction(self, patience: float, *, writes: bool, durable: bool = True) -> Iterator[Transaction]:
         with self.engine.connect() as connection:
             tx = Transaction(connection, self.clock, patience)
-            connection.begin()
-            if self.postgres:
-                tx._driver.autocommit = not writes
+            tx.start(writes=writes, durable=durable)
             try:
                 yield tx
             except BaseException:

@@ -16,9 +16,11 @@ from crisis_alert.triage.consequences import Assessed, Consequence
 _ids = one_of(messages.c.id, "ids")
 _PATIENTS = Prepared(select(messages.c.patient_id).where(_ids))
 _STANDING = Prepared(
-    select(messages, conversations.LATEST_TEXT.label("latest_text"), alerts.c.id.label("alert_id"))
+    select(*messages.c["id", "patient_id", "conversation_id", "kind", "is_form", "text", "decision", "label"])
+    .add_columns(*messages.c["sent_at", "received_at", "arrival", "review_rank", "escalate_at"])
+    .add_columns(conversations.LATEST_TEXT.label("latest_text"), alerts.c.id.label("alert_id"))
     .add_columns(*alerts.c["case_id", "urgency", "waiting_for"])
-    .outerjoin(alerts)
+    .select_from(messages.outerjoin(alerts))
     .where(_ids)
 )
 _ADD = Prepared(insert(assessments).returning(assessments.c.id, assessments.c.message_id))
@@ -39,11 +41,21 @@ def record(tx: Transaction, taken: Sequence[Record], batch: Sequence[Assessed], 
         consequences = [Consequence(item, standing[row := item.pending.message_id], added[row]) for item in batch]
         for consequence in consequences:
             consequence.raise_alert(tx)
-        tx.run_each(_UPDATE, [{"message": it.message.id, **it.values(tx, settings)} for it in consequences])
+        _update_messages(tx, {it.message.id: it.values(tx, settings) for it in consequences})
         for consequence in consequences:
             consequence.revise_alert(tx)
         _add_further_messages(tx, [consequence.message for consequence in consequences if consequence.is_further])
-    conversations.reassess_later_messages(tx, [row for row in taken if row.id in ours])
+    just_read = {(turn_id, item.pending.message_id) for item in batch for turn_id in item.context}
+    conversations.reassess_later_messages(tx, [row for row in taken if row.id in ours], just_read)
+
+
+def _update_messages(tx: Transaction, changes: dict[int, dict[str, Any]]) -> None:
+    by_columns = defaultdict(list)
+    for message_id, values in changes.items():
+        if values:
+            by_columns[tuple(values)].append({"message": message_id, **values})
+    for rows in by_columns.values():
+        tx.run_each(_UPDATE, rows)
 
 
 def _as_row(item: Assessed) -> dict[str, Any]:

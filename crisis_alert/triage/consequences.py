@@ -21,10 +21,6 @@ UNREADABLE_RANK = 2.0
 """Above every probability, so that a message nobody could read heads the review list."""
 _STILL_FRESH = timedelta(seconds=10)
 _SERIOUSNESS = {None: -1, Decision.ROUTINE: 0, Decision.REVIEW: 1, Decision.ALERT: 2}
-_CHANGING = (
-    *("text", "text_version", "erased_at", "label", "assessment_id", "probability", "decision", "model_version"),
-    *("passed_filter", "degraded_at", "review_rank", "escalate_at", "sample_share"),
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,21 +85,22 @@ class Consequence:
         return self._is_latest or (self._result.decision == Decision.ALERT and self._label is None)
 
     def values(self, tx: Transaction, settings: Settings) -> dict[str, Any]:
-        """The message's changing columns, as they are to be."""
+        """The message's columns that change."""
         message, result = self.message, self._result
-        values = {name: getattr(message, name) for name in _CHANGING}
+        values: dict[str, Any] = {}
         if self._item.degraded and message.kind != Kind.CANARY:
             values["degraded_at"] = tx.now
         if self._replaces:
-            values |= {name: getattr(result, name) for name in ("probability", "model_version", "passed_filter")}
-            values["assessment_id"] = self._assessment_id
+            values |= {"assessment_id": self._assessment_id, "probability": result.probability}
+            values |= {"model_version": result.model_version, "passed_filter": result.passed_filter}
         if self._replaces and self._other_words:
             values |= {"text": self._item.pending.text, "erased_at": None}
         if self._replaces and (self._other_words or self._needs_a_person):
             values["text_version"] = secrets.randbits(31)
         if self._rise > 0:
             values["decision"] = result.decision
-        values["label"] = self._label
+        if self._label != message.label:
+            values["label"] = self._label
         if self._alerts:
             values |= {"review_rank": None, "escalate_at": None}
         elif not (message.alert_id or self._label or message.escalate_at or message.kind == Kind.CANARY):

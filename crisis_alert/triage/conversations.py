@@ -1,7 +1,7 @@
 """Stored conversations: the turns around a message, for the detector and for people to read."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Container, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -26,6 +26,8 @@ LATEST_TEXT = func.coalesce(_latest_edit.scalar_subquery(), messages.c.text)
 _CHUNK = 5000
 _EDITS_SHOWN = 5
 _TURN_KINDS = (Kind.LIVE, Kind.BACKFILL, Kind.STAFF)
+_Pair = tuple[int, int]
+"""The rows of a turn and of a later message."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,14 +106,17 @@ def latest_turns(tx: Transaction, patient_id: str, limit: int) -> list[StoredTur
     return [StoredTurn(*row) for row in reversed(rows)]
 
 
-def _neighbours(tx: Transaction, query: Prepared, message_ids: Sequence[int]) -> dict[int, Neighbours]:
+def _neighbours(
+    tx: Transaction, query: Prepared, message_ids: Sequence[int], but_for: Container[_Pair] = ()
+) -> dict[int, Neighbours]:
     found: dict[int, Neighbours] = {}
     for start in range(0, len(message_ids), step := _CHUNK // MAX_TURNS):
         beside = defaultdict(list)
         for row, sent_at, ids in tx.run(query, ids=message_ids[start : start + step]):
             found[row] = Neighbours(sent_at, [])
-            for other in ids.split(",") if ids else ():
-                beside[int(other)].append(found[row])
+            for other in map(int, ids.split(",")) if ids else ():
+                if (row, other) not in but_for:
+                    beside[other].append(found[row])
         for turn in turns(tx, beside):
             for neighbours in beside[turn.message_row]:
                 neighbours.turns.append(turn)
@@ -133,12 +138,12 @@ def contexts(tx: Transaction, message_ids: Sequence[int]) -> dict[int, tuple[Tur
     return {row: before.as_context() for row, before in turns_before(tx, message_ids).items()}
 
 
-def reassess_later_messages(tx: Transaction, queued: Sequence[Record]) -> None:
+def reassess_later_messages(tx: Transaction, queued: Sequence[Record], just_read: set[_Pair]) -> None:
     """These turns may have come late. Queue again each message that was, or is being, assessed without one."""
     new = {row.message_id: row for row in queued if not row.again}
     later = {
         (turn_id, message.message_row)
-        for turn_id, after in _neighbours(tx, _AFTER, list(new)).items()
+        for turn_id, after in _neighbours(tx, _AFTER, list(new), but_for=just_read).items()
         for message in after.turns
         if not message.from_staff
         and message.sent_at - after.sent_at <= MAX_AGE
@@ -157,8 +162,8 @@ def reassess_later_messages(tx: Transaction, queued: Sequence[Record]) -> None:
         pending.add(tx, again)
 
 
-def _already_read(tx: Transaction, pairs: set[tuple[int, int]], queued_at: dict[int, datetime]) -> set[tuple[int, int]]:
-    """Of pairs of a turn and a later message, those whose message has been read with the turn, or will be."""
+def _already_read(tx: Transaction, pairs: set[_Pair], queued_at: dict[int, datetime]) -> set[_Pair]:
+    """The pairs whose message has been read with the turn, or will be."""
     ids = {message_id for _, message_id in pairs}
     readings = select(*assessments.c["message_id", "context", "created_at"]).where(assessments.c.message_id.in_(ids))
     read = {

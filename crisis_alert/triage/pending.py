@@ -83,7 +83,6 @@ def lease(tx: Transaction, *, long: bool, newest_first: bool, limit: int) -> lis
     taken = _one_of_each(tx.run(_next(newest_first, limit), long=long, now=tx.now))
     if taken:
         tx.lock()
-        tx.allow_loss()  # Without its lease, a text is merely taken again.
         defer(tx, [row.id for row in taken], LEASE)
     return taken
 
