@@ -1,5 +1,6 @@
 """`crisis-alert score`: assess every row of a file."""
 
+import atexit
 import gc
 import io
 import sys
@@ -45,6 +46,7 @@ def score(
     spec = chosen_detector(settings, pipeline, model, cost_ratio, prevalence)
     use_utf8_output()
     gc.set_threshold(100_000)  # Scoring makes millions of short-lived objects, and no cycles among them.
+    atexit.register(gc.freeze)  # Nor need the model be taken apart at the end.
     writer = SafeCsvWriter(sys.stdout, verbatim=verbatim)
     decisions: Counter[str] = Counter()
     with open_table(file, ["text"]) as table, progress_bar("Scoring") as show:

@@ -19,7 +19,7 @@ from crisis_alert.files.cells import is_spreadsheet_error
 
 _TERM_REASONS = 4
 # A small batch stays in the processor's cache. BERT gains more from a large one.
-_BATCH, _BERT_BATCH = 16, 1000
+_BATCH, _BERT_BATCH = 64, 1000
 _NO_DETAILS: tuple[Category | None, Urgency, tuple[int, int] | None] = (None, Urgency.STANDARD, None)
 
 

@@ -1,6 +1,7 @@
 """Writes CSV that a spreadsheet shows as text and never runs."""
 
 import csv
+import io
 import re
 from collections.abc import Iterable
 from typing import TextIO
@@ -17,7 +18,6 @@ class SafeCsvWriter:
 
     def __init__(self, file: TextIO, *, verbatim: bool = False) -> None:
         self._file = file
-        self._writer = csv.writer(file)
         self._verbatim = verbatim
         self.guarded = 0
 
@@ -30,8 +30,9 @@ class SafeCsvWriter:
                 [self._guard(cell) if isinstance(cell, str) and cell[:1] in _SUSPECT else cell for cell in row]
                 for row in rows
             )
+        csv.writer(lines := io.StringIO()).writerows(rows)
         try:
-            self._writer.writerows(rows)
+            self._file.write(lines.getvalue())  # At once, since the file may be unbuffered.
             self._file.flush()
         except BrokenPipeError:  # The reader, such as `head`, has had enough.
             raise

@@ -1,13 +1,16 @@
 """What the Lasso sees. Training and serving both take it from here, so they cannot drift apart."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from operator import attrgetter
-from typing import NamedTuple
+from sys import intern
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from crisis_alert.detection.assessment import Category
 from crisis_alert.detection.terms.term_list import Hit, Level
 from crisis_alert.detection.text.lemmas import PAUSE, STOP, sentence_bounds
+
+Value = TypeVar("Value")
 
 MAX_NGRAM = 5
 TERM_PREFIX = "#"
@@ -80,3 +83,34 @@ def ngrams(tokens: list[str], longest: int = MAX_NGRAM) -> Iterator[str]:
 def term_features(hits: Iterable[Hit]) -> set[str]:
     """Hits count by level and category, not by term, so a clinic's new term needs no retraining."""
     return {name for hit in hits for name in _TERM_FEATURES[hit.level, hit.category]}
+
+
+class Finder(Generic[Value]):
+    """Finds the features that a model kept, without making all of a passage's n-grams."""
+
+    def __init__(self, values: Mapping[str, Value]) -> None:
+        self._values = values
+        # Each token leads to the value of the n-gram that ends with it, if that has one, and to longer n-grams.
+        self._trie: dict[str, Any] = {}
+        for feature in values:
+            level, words = self._trie, feature.split(" ")
+            for length, word in enumerate(words, 1):
+                if word not in level:
+                    level[intern(word)] = values.get(" ".join(words[:length])), {}
+                level = level[word][1]
+
+    def find(self, passage: Passage) -> dict[Value, int]:
+        """The value of each feature in the passage, with the position at which it last starts."""
+        found: dict[Value, int] = {}
+        if passage.hits:
+            found = {self._values[name]: 0 for name in term_features(passage.hits) if name in self._values}
+        tokens = [*passage.tokens, STOP]  # No n-gram holds a stop, so no walk runs off the end.
+        for start, node in enumerate(map(self._trie.get, tokens)):
+            end = start
+            while node:
+                value, longer = node
+                if value is not None:
+                    found[value] = start
+                end += 1
+                node = longer and longer.get(tokens[end])
+        return found

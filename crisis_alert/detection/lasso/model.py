@@ -4,16 +4,15 @@ import csv
 import io
 import math
 from collections import defaultdict
-from collections.abc import Set
+from collections.abc import Iterable, Set
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from itertools import repeat
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from crisis_alert.detection.assessment import Category
 from crisis_alert.detection.calibration import Calibration
-from crisis_alert.detection.lasso.features import TERM_PREFIX, Passage, length_scale, passages, term_features
+from crisis_alert.detection.lasso.features import TERM_PREFIX, Finder, Passage, length_scale, passages
 from crisis_alert.detection.terms.term_list import Hit, Level
 from crisis_alert.detection.text.lemmas import STOP, sentence_bounds
 from crisis_alert.files.model_folder import read_model_folder, write_model_folder
@@ -24,11 +23,23 @@ BIAS = "#bias"
 _KIND = "lasso"
 _WEIGHTS = "weights.csv"
 _NGRAM_REASONS = 3
+_CATEGORIES = tuple(Category)
 # The log odds from which a sentence may be of a category, though another is likelier: about one in thirteen.
 _PLAUSIBLE = -2.5
 
-_Trie = dict[str, tuple[str | None, "_Trie"]]
-"""Each token leads to the n-gram that ends with it, if that has a weight, and to longer ones."""
+
+class Weight(float):
+    """One feature's weight. It is hashed by identity, so that the equal weights of two features stay apart."""
+
+    __slots__ = ("feature",)
+    __hash__ = object.__hash__
+    feature: str
+
+    @classmethod
+    def of(cls, feature: str, value: float) -> Self:
+        weight = cls(value)
+        weight.feature = feature
+        return weight
 
 
 class LassoScore(NamedTuple):
@@ -36,8 +47,8 @@ class LassoScore(NamedTuple):
 
     score: float
     passage: Passage
-    features: dict[str, int]
-    """Those that weigh on the score, each with the position in the passage at which it starts."""
+    weights: dict[Weight, int]
+    """Of the passage's features, each with the position in the passage at which it starts."""
 
 
 @dataclass(frozen=True)
@@ -72,28 +83,24 @@ class LassoModel:
 
     def score(self, tokens: list[str], hits: list[Hit], without: Set[Category] = frozenset()) -> LassoScore:
         """A sentence that is only about a category in `without` counts for nothing. The others still do."""
-        if not self.heads.keys().isdisjoint(without):
+        if without and not self.heads.keys().isdisjoint(without):
             tokens = self._blanked(tokens, hits, without)
-        weights, trie = self.heads[CRISIS], self._crisis_trie
         worst = None
         for passage in passages(tokens, hits):
-            features = _features(passage, trie)
-            score = _logit(weights, features, passage) - passage.handicap
+            weights = self._crisis.find(passage)
+            score = self._logit(CRISIS, weights, passage) - passage.handicap
             if worst is None or score > worst.score:
-                worst = LassoScore(score, passage, features)
+                worst = LassoScore(score, passage, weights)
         assert worst is not None, "even an empty text has a passage"
         return worst
 
     def strongest(self, scored: LassoScore, least: float = 1e-9) -> list[tuple[int, int]]:
         """Where the n-grams that most raised the score lie, strongest first."""
-        if least not in self._raising:
-            weights = self.heads[CRISIS]
-            self._raising[least] = {name for name in weights if weights[name] >= least and name[0] != TERM_PREFIX}
-        raising = filter(self._raising[least].__contains__, scored.features)
+        raising = [weight for weight in scored.weights if weight >= least and weight.feature[0] != TERM_PREFIX]
         places = []
-        for ngram in sorted(raising, key=self.heads[CRISIS].__getitem__, reverse=True)[:_NGRAM_REASONS]:
-            start = scored.passage.offset + scored.features[ngram]
-            places.append((start, start + ngram.count(" ") + 1))
+        for weight in raising and sorted(raising, reverse=True)[:_NGRAM_REASONS]:
+            start = scored.passage.offset + scored.weights[weight]
+            places.append((start, start + weight.feature.count(" ") + 1))
         return places
 
     def category(self, scored: LassoScore, without: Set[Category] = frozenset()) -> Category | None:
@@ -101,8 +108,8 @@ class LassoModel:
         return max((category for category in logits if category not in without), key=logits.__getitem__, default=None)
 
     def _category_logits(self, passage: Passage) -> dict[Category, float]:
-        features = _features(passage, self._detail_trie)
-        return {name: _logit(self.heads[name], features, passage) for name in Category if name in self.heads}
+        logits = self._detail_logits(passage)
+        return {name: logits[name] for name in _CATEGORIES if name in logits}
 
     def _blanked(self, tokens: list[str], hits: list[Hit], without: Set[Category]) -> list[str]:
         kept, start = tokens.copy(), 0
@@ -118,52 +125,34 @@ class LassoModel:
         return kept
 
     def is_imminent(self, scored: LassoScore) -> bool:
-        if IMMINENT not in self.heads:
-            return False
-        return _logit(self.heads[IMMINENT], _features(scored.passage, self._detail_trie), scored.passage) > 0
+        return self._detail_logits(scored.passage).get(IMMINENT, 0) > 0
+
+    def _detail_logits(self, passage: Passage) -> dict[str, float]:
+        found = map(self._detail_weights.__getitem__, self._details.find(passage))
+        by_head = zip([0.0] * len(self._detail_heads), *found, strict=True)
+        return {
+            head: self._logit(head, weights, passage) for head, weights in zip(self._detail_heads, by_head, strict=True)
+        }
+
+    def _logit(self, head: str, weights: Iterable[float], passage: Passage) -> float:
+        # An exact sum does not depend on the order of a set, which differs between processes.
+        return self.heads[head][BIAS] + length_scale(len(passage.tokens)) * math.fsum(weights)
 
     @cached_property
-    def _crisis_trie(self) -> _Trie:
-        return _trie(set(self.heads[CRISIS]))
+    def _crisis(self) -> Finder[Weight]:
+        return Finder({feature: Weight.of(feature, weight) for feature, weight in self.heads[CRISIS].items()})
 
     @cached_property
-    def _detail_trie(self) -> _Trie:
+    def _detail_heads(self) -> list[str]:
+        return [head for head in self.heads if head != CRISIS]
+
+    @cached_property
+    def _detail_weights(self) -> dict[str, list[float]]:
+        """Each feature's weight in each of those heads."""
+        heads = [self.heads[head] for head in self._detail_heads]
+        return {feature: [each.get(feature, 0.0) for each in heads] for feature in set[str]().union(*heads)}
+
+    @cached_property
+    def _details(self) -> Finder[str]:
         """Apart from the other, because every text is scored and few need a category."""
-        return _trie({feature for head, weights in self.heads.items() if head != CRISIS for feature in weights})
-
-    @cached_property
-    def _raising(self) -> dict[float, set[str]]:
-        """The n-grams of at least each weight that has been asked for."""
-        return {}
-
-
-def _trie(features: set[str]) -> _Trie:
-    root: _Trie = {}
-    for feature in features:
-        level, words = root, feature.split(" ")
-        for length, word in enumerate(words, 1):
-            prefix = " ".join(words[:length])
-            level = level.setdefault(word, (prefix if prefix in features else None, {}))[1]
-    return root
-
-
-def _features(passage: Passage, trie: _Trie) -> dict[str, int]:
-    found: dict[str, int] = dict.fromkeys(term_features(passage.hits), 0) if passage.hits else {}
-    tokens = [*passage.tokens, STOP]  # No n-gram holds a stop, so no walk runs off the end.
-    for start, node in enumerate(map(trie.get, tokens)):
-        end = start
-        while node:
-            ngram, longer = node
-            if ngram:
-                found[ngram] = start
-            if not longer:
-                break
-            end += 1
-            node = longer.get(tokens[end])
-    return found
-
-
-def _logit(weights: dict[str, float], features: dict[str, int], passage: Passage) -> float:
-    # An exact sum does not depend on the order of a set, which differs between processes.
-    total = math.fsum(map(weights.get, features, repeat(0.0)))
-    return weights[BIAS] + length_scale(len(passage.tokens)) * total
+        return Finder({feature: feature for feature in self._detail_weights})

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from functools import reduce
 from itertools import accumulate, islice
 from operator import iadd
+from sys import intern
 
 from crisis_alert.detection.text.lexicon import SHORTHAND, SIMPLIFIED, is_word, lemmas
 from crisis_alert.detection.text.memo import WordMemo
@@ -45,8 +46,9 @@ def fold(text: str) -> str:
 
 
 def _tokens(chunk: str) -> tuple[str, ...]:
+    """Interned, so that each later look-up of a token compares no letters."""
     if plain := _PLAIN.fullmatch(chunk):  # Most chunks; the rest of this function gives the same answer.
-        return (*lemmas(plain[1].lower()), *_PLAIN_ENDINGS[plain[2]])
+        return (*map(intern, lemmas(plain[1].lower())), *_PLAIN_ENDINGS[plain[2]])
     chunk = fold(_APOSTROPHES.sub("'", html.unescape(chunk)))
     tokens: list[str] = []
     for piece in _PIECE.finditer(_visible(_MARKUP.sub(" ", chunk))):
@@ -58,7 +60,7 @@ def _tokens(chunk: str) -> tuple[str, ...]:
             tokens.append(STOP)
         elif piece.lastgroup == "pause" or unicodedata.category(piece[0]) == "So":
             tokens.append(PAUSE)
-    return tuple(tokens)
+    return tuple(map(intern, tokens))
 
 
 def _visible(chunk: str) -> str:

@@ -79,8 +79,9 @@ def _notice() -> re.Pattern[str]:
 def _remove(draft: Draft) -> None:
     if not _DIRECTS.search(draft.text.lower()):  # Far quicker than the whole pattern.
         return
-    draft.drop([notice.span() for notice in _notices(draft.text) if _stands_alone(notice)])
-    draft.take_out([notice.span() for notice in _notices(draft.text)])
+    if notices := _notices(draft.text):
+        draft.drop([notice.span() for notice in notices if _stands_alone(notice)])
+        draft.take_out([notice.span() for notice in _notices(draft.text)])
 
 
 def _notices(text: str) -> list[re.Match[str]]:
