@@ -7,6 +7,7 @@ from datetime import datetime
 
 from alerter.assessing import assess
 from alerter.scoring import Scoring
+from alerter.workers import POLL_SECONDS
 from crisis_alert.integrations.source import Source, pages
 from crisis_alert.monitoring import health
 from crisis_alert.monitoring.health import Half
@@ -18,7 +19,8 @@ from crisis_alert.triage.incoming import mark_staff
 from crisis_alert.triage.sources import floor_of
 
 _BATCH = 200
-_STALLED_SECONDS = 5
+_SLOW_TO_COUNT = 10_000
+_STALLED_SECONDS = 3 * POLL_SECONDS
 
 
 def store_history(db: Database, settings: Settings, source: Source, since: datetime) -> Iterator[int]:
@@ -44,19 +46,20 @@ def waiting(db: Database) -> int:
 def leave_to_alerter(db: Database, settings: Settings) -> Iterator[int]:
     """Yields how many wait, for as long as an alerter is at work. A second model would take its processor.
 
-    An alerter that has just exited, as after `--once`, still looks alive, so only progress or live work counts.
+    An alerter that has just exited, as after `--once`, still looks alive, so only progress, a lease or live work
+    counts.
     """
     last, moved_at = None, time.monotonic()
     while left := waiting(db):
         with db.read() as tx:
             if not health.status(tx, settings).running[Half.ALERTER]:
                 return
-            if left != last or health.backlog(tx).count:
+            if left != last or pending.any_leased(tx) or health.backlog(tx).count:
                 last, moved_at = left, time.monotonic()
         if time.monotonic() - moved_at > _STALLED_SECONDS:
             return
         yield left
-        time.sleep(1)
+        time.sleep(POLL_SECONDS if left < _SLOW_TO_COUNT else 1)
 
 
 def assess_history(db: Database, settings: Settings, scoring: Scoring) -> Iterator[int]:

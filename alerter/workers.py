@@ -10,6 +10,8 @@ from crisis_alert.errors import describe
 log = logging.getLogger(__name__)
 
 Job = Callable[[], object]
+POLL_SECONDS = 0.25
+"""A worker that nothing wakes looks for work this often."""
 
 
 def guarded(job: Job) -> object:
@@ -48,7 +50,7 @@ class Workers:
             if guarded(step):
                 self.stopping.wait(started + pace - time.monotonic())
             else:
-                woken.wait(0.25)
+                woken.wait(POLL_SECONDS)
 
         self._repeat(work)
 

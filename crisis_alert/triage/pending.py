@@ -109,6 +109,10 @@ def withdraw(tx: Transaction, message_id: int, *, only_unreadable: bool = False)
     return not all(tx.execute(its.where(pending.c.unreadable) if only_unreadable else its).scalars().all())
 
 
+def any_leased(tx: Transaction) -> bool:
+    return bool(tx.scalar(select(exists().where(pending.c.due_at > tx.now))))
+
+
 def count_history(tx: Transaction) -> int:
     return int(tx.scalar(select(func.count()).select_from(_HISTORY.subquery())))
 

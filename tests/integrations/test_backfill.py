@@ -3,6 +3,7 @@
 import sqlite3
 from contextlib import closing
 from datetime import timedelta
+from itertools import islice
 
 import pytest
 
@@ -10,6 +11,7 @@ from alerter.backfill import leave_to_alerter, store_history
 from crisis_alert.errors import CrisisAlertError
 from crisis_alert.integrations.configured import configured_sources
 from crisis_alert.store import schema
+from crisis_alert.triage import pending
 from tests.integrations.steps import alerted, poll, run, sqlite_only, stored
 from tests.support.clinic import CRISIS, ROUTINE
 from tests.support.servers import Answer
@@ -65,15 +67,18 @@ def test_a_live_message_goes_before_all_history(emr, fhir):
 
 
 @sqlite_only
-def test_the_command_leaves_the_work_to_an_alerter_only_while_that_gets_on_with_it(emr, fhir, monkeypatch):
-    monkeypatch.setattr("alerter.backfill._STALLED_SECONDS", 0.9)
+def test_the_command_leaves_the_work_to_an_alerter_only_while_that_gets_on_with_it(emr, fhir):
     for _ in range(9):
         fhir.add(at=days_ago(emr, 3))
     queue_history(emr)
     progress = leave_to_alerter(emr.db, emr.settings)
     assert next(progress) == 9
     emr.alerter.assessors[0].step()
-    assert list(progress) == [8]
+    with emr.db.begin() as tx:
+        pending.lease(tx, long=False, newest_first=True, limit=1)
+    assert list(islice(progress, 5)) == [8] * 5
+    emr.clock.advance(seconds=9)
+    assert set(progress) <= {8}
 
 
 @sqlite_only
