@@ -36,12 +36,13 @@ router = APIRouter(tags=["ingest"])
 
 _Cleaned = BeforeValidator(lambda value: clean(value) if isinstance(value, str) else value)
 Name = Annotated[str, Field(min_length=1, max_length=MAX_ID), _Cleaned]
+_Time = Annotated[datetime | None, BeforeValidator(lambda value: parse_mail_time(value) or value)]
 
 
 class Pushed(BaseModel):
     id: Name | StrictInt = Field(description="Unique in its system. A known id with other content is an edit.")
     patient_id: Name | StrictInt
-    sent_at: Annotated[datetime | None, BeforeValidator(lambda value: parse_mail_time(value) or value)] = Field(
+    sent_at: _Time = Field(
         None, description="ISO 8601, Unix time or RFC 2822. With no zone, it is read in TIMEZONE. Default: now."
     )
     system: Name = Field(DEFAULT_SYSTEM, description="The system that it was written in.")
@@ -68,6 +69,7 @@ class PushedMessage(Pushed):
         None, description="Those in STAFF_SENDERS are context, never assessed. Of an object, its role or type."
     )
     conversation_id: Name | StrictInt | None = Field(None, description="Default: one conversation for each patient.")
+    edited_at: _Time = Field(None, description="With it, an edit back to earlier words is not taken for a replay.")
     attachments: NonNegativeInt | list[Any] | None = Field(
         None, description="A count or a list. A message that has any goes to a person."
     )

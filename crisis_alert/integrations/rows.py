@@ -47,13 +47,13 @@ def message_from_row(row: Row, how: RowFormat) -> Message:
 
 
 def _as_sent(row: Row, text: str, how: RowFormat, sender: str = "", conversation_id: str = "") -> Message:
-    sent_at = parse_time(row.get("sent_at"))
     kept = (name for name in how.attributes if name not in how.contact and row.get(name) is not None)
     return Message(
         id=_text(row.get("id")),
         patient_id=_text(row.get("patient_id")),
         text=text,
-        sent_at=sent_at and in_utc(sent_at, how.zone),
+        sent_at=time_of(row.get("sent_at"), how.zone),
+        edited_at=time_of(row.get("edited_at"), how.zone),
         attributes={name: _text(row[name]) for name in kept},
         sender=sender or None,
         conversation_id=conversation_id,
@@ -112,10 +112,13 @@ def sender_role(sender: object) -> object:
     return str(sender) if isinstance(sender, int | float) else sender
 
 
+def time_of(value: object, zone: tzinfo) -> datetime | None:
+    moment = parse_time(value) if value else None
+    return moment and in_utc(moment, zone)
+
+
 def parse_time(value: object) -> datetime | None:
     """ISO 8601, Unix time or RFC 2822."""
-    if value is None:
-        return None
     with suppress(TypeError, ValueError):
         return datetime.fromisoformat(value)  # type: ignore[arg-type]
     try:

@@ -145,6 +145,8 @@ revisions = Table(
     _required("number", Integer, server_default="0"),
     _required("text", Text),
     _required("received_at", Moment),
+    # By the sender's clock, if it gave a time.
+    Column("written_at", Moment),
 )
 
 # Texts that wait to be assessed. Each carries its own text, so that an edit cannot overtake it.

@@ -5,7 +5,7 @@ from collections.abc import Collection, Container, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from sqlalchemy import Text, cast, func, or_, select, tuple_
+from sqlalchemy import ColumnElement, Text, cast, func, or_, select, tuple_
 
 from crisis_alert.detection.conversation import MAX_AGE, MAX_TURNS, Turn, context_of
 from crisis_alert.store.database import Record, Transaction
@@ -18,9 +18,16 @@ from crisis_alert.triage.pending import Priority
 
 ORDER = messages.c["sent_at", "arrival", "id"]
 """Of the turns in a conversation."""
-_latest_edit = select(revisions.c.text).where(revisions.c.message_id == messages.c.id)
-_latest_edit = _latest_edit.order_by(revisions.c.number.desc(), revisions.c.received_at.desc()).limit(1)
-LATEST_TEXT = func.coalesce(_latest_edit.scalar_subquery(), messages.c.text)
+
+
+def _latest(column: str) -> ColumnElement[str]:
+    edits = select(revisions.c[column]).where(revisions.c.message_id == messages.c.id)
+    latest = edits.order_by(revisions.c.number.desc(), revisions.c.received_at.desc()).limit(1)
+    return func.coalesce(latest.scalar_subquery(), messages.c[column])
+
+
+LATEST_DIGEST = _latest("digest")
+LATEST_TEXT = _latest("text")
 """An alert keeps the words that raised it when an edit takes them back, so this can differ from `messages.text`."""
 
 _CHUNK = 5000

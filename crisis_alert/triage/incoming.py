@@ -67,6 +67,8 @@ class Message:
     """Its words have yet to be fetched. It stands in for them, and changes no message that is known."""
     former_digest: str | None = None
     """Of the same content as it may have been stored before: with its HTML, or without its fetched words."""
+    edited_at: datetime | None = None
+    """When its sender last changed it. This, or a later `sent_at`, tells a return to earlier words from a replay."""
 
     def __post_init__(self) -> None:
         self.text = clean(self.text)

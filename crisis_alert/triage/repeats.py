@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
-from sqlalchemy import exists, func, select, update
+from sqlalchemy import case, exists, func, select, update
 
 from crisis_alert.detection.assessment import Decision
 from crisis_alert.outbox import cards
@@ -14,13 +14,14 @@ from crisis_alert.store.schema import alerts, messages, revisions
 from crisis_alert.store.values import Kind
 from crisis_alert.triage import pending
 from crisis_alert.triage.cases import lock_patients
+from crisis_alert.triage.conversations import LATEST_DIGEST
 from crisis_alert.triage.incoming import UNKNOWN, Message
 from crisis_alert.triage.pending import Priority
 
 _REVIVABLE = timedelta(hours=72)
 _KNOWN = Prepared(
     select(*messages.c["id", "external_id", "system", "patient_id", "digest", "kind", "sent_at", "arrival"])
-    .add_columns(*messages.c["erased_at", "label", "decision", "contact"])
+    .add_columns(*messages.c["erased_at", "label", "decision", "contact"], LATEST_DIGEST.label("latest_digest"))
     .add_columns(exists().where(alerts.c.message_id == messages.c.id).label("alerted"))
     .where(one_of(messages.c.external_id, "names"))
     .order_by(messages.c.id)
@@ -59,10 +60,14 @@ def _refiled(tx: Transaction, message: Message, row: Record) -> Message:
 def to_assess_again(tx: Transaction, repeats: Sequence[Message], kind: Kind) -> list[tuple[int, Message]]:
     """Record what has changed in known messages. Returns those that now need an assessment, with their rows."""
     known = {(row.external_id, row.system, row.patient_id): row for row in _known(tx, {it.id for it in repeats})}
+    latest = {key: row.latest_digest for key, row in known.items()}
     again = []
     for message in sorted((it for it in repeats if not it.provisional), key=lambda it: it.key):
         row = known[message.key]
-        edited = _record_form(tx, row, message) if message.form else _record_edit(tx, row, message)
+        if message.form:
+            edited = _record_form(tx, row, message)
+        elif edited := message.digest != latest[message.key] and _record_edit(tx, row, message):
+            latest[message.key] = message.digest
         # A backfill may store a recent message just before it arrives live. It must then become live, so that it
         # can alert. An old message that a poll merely reads again stays history.
         current = edited or (row.erased_at is None and tx.now - row.sent_at < _REVIVABLE)
@@ -75,20 +80,48 @@ def to_assess_again(tx: Transaction, repeats: Sequence[Message], kind: Kind) -> 
 
 
 def _record_edit(tx: Transaction, row: Record, message: Message) -> bool:
-    if row.digest == message.digest:
-        return False
-    read_better = message.former_digest not in (None, message.digest) and _has_had(tx, row, message.former_digest)
+    """Its words are not the latest that we have."""
+    if _has_had(tx, row, message.digest):
+        return not row.erased_at and _return_to_earlier_words(tx, row, message)
+    read_better = message.former_digest is not None and _has_had(tx, row, message.former_digest)
     # Only an earlier version stored rows with no `arrival`. What it settled must not alert, or come back, merely
     # because the same words are read differently now.
     settled = row.alerted or row.label or row.erased_at or row.kind == Kind.BACKFILL
     if read_better and (row.erased_at or (settled and not row.arrival)):
         return False
-    if read_better and not _has_had(tx, row, message.digest):
+    if read_better:
         lock_patients(tx, row.patient_id)
         pending.withdraw(tx, row.id, only_unreadable=True)
         doubted = update(messages).where(messages.c.id == row.id, messages.c.escalate_at.is_not(None))
         tx.execute(doubted.values(escalate_at=None, review_rank=None))
-    return _add_revision(tx, row.id, message)
+    return _add_revision(tx, row, message)
+
+
+def _return_to_earlier_words(tx: Transaction, row: Record, message: Message) -> bool:
+    """Only if they are dated after every text that we have. Otherwise this is an old delivery, sent again."""
+    if not (written_at := _written_at(row, message)):
+        return False
+    other = revisions.alias("other")
+    # A text with no time of its own was written before it came. The first was written when the message was sent.
+    times = case(
+        (other.c.written_at.is_not(None), other.c.written_at), (other.c.digest != row.digest, other.c.received_at)
+    )
+    newer = exists().where(other.c.message_id == row.id, times >= written_at)
+    its = update(revisions).where(revisions.c.message_id == row.id, revisions.c.digest == message.digest, ~newer)
+    # Of two such deliveries at once, PostgreSQL checks the second again only against this row.
+    its = its.where(revisions.c.written_at.is_distinct_from(written_at))
+    return bool(tx.execute(its.values(_as_latest(tx, row, message))).rowcount)
+
+
+def _written_at(row: Record, message: Message) -> datetime | None:
+    """The time of an edit, if its sender gives one."""
+    return max((time for time in (message.edited_at, message.sent_at) if time and time > row.sent_at), default=None)
+
+
+def _as_latest(tx: Transaction, row: Record, message: Message) -> dict[str, object]:
+    earlier = revisions.alias("earlier")
+    number = select(func.max(earlier.c.number) + 1).where(earlier.c.message_id == row.id).scalar_subquery()
+    return {"number": number, "text": message.text, "received_at": tx.now, "written_at": _written_at(row, message)}
 
 
 def _has_had(tx: Transaction, row: Record, digest: str | None) -> bool:
@@ -99,7 +132,7 @@ def _has_had(tx: Transaction, row: Record, digest: str | None) -> bool:
 def _record_form(tx: Transaction, row: Record, message: Message) -> bool:
     """It holds every answer that it had before, so it takes the place of any that still waits."""
     tx.execute(update(messages).where(messages.c.id == row.id).values(form=message.stored_form))
-    edited = row.digest != message.digest and _add_revision(tx, row.id, message)
+    edited = row.digest != message.digest and _add_revision(tx, row, message)
     if pending.withdraw(tx, row.id) or edited:
         return True
     if row.decision != Decision.ROUTINE:
@@ -108,10 +141,9 @@ def _record_form(tx: Transaction, row: Record, message: Message) -> bool:
     return False
 
 
-def _add_revision(tx: Transaction, message_id: int, message: Message) -> bool:
+def _add_revision(tx: Transaction, row: Record, message: Message) -> bool:
     add = tx.upsert(revisions).on_conflict_do_nothing()
-    original = select(*messages.c["id", "digest", "text", "received_at"]).where(messages.c.id == message_id)
+    original = select(*messages.c["id", "digest", "text", "received_at"]).where(messages.c.id == row.id)
     tx.execute(add.from_select(["message_id", "digest", "text", "received_at"], original))
-    number = select(func.count()).where(revisions.c.message_id == message_id).scalar_subquery()
-    row = {"message_id": message_id, "digest": message.digest, "text": message.text, "received_at": tx.now}
-    return tx.scalar(add.values(number=number, **row).returning(revisions.c.digest)) is not None
+    edit = add.values(message_id=row.id, digest=message.digest, **_as_latest(tx, row, message))
+    return tx.scalar(edit.returning(revisions.c.digest)) is not None

@@ -128,6 +128,35 @@ def test_an_edit_raises_a_decision_but_never_withdraws_or_repeats_an_alert(clini
     assert len(clinic.rows(schema.assessments)) == 3
 
 
+@pytest.mark.parametrize("field", ["edited_at", "sent_at"])
+@pytest.mark.parametrize("as_one_list", [False, True])
+def test_an_edit_back_to_earlier_words_counts_and_a_replay_of_any_delivery_does_not(clinic, field, as_one_list):
+    wordings = [ROUTINE, "Friday, I mean", ROUTINE, "Friday, I mean", ROUTINE]
+    times = [(clinic.clock() - timedelta(minutes=9 - step)).isoformat() for step in range(len(wordings))]
+    sent = [
+        clinic.message(text, "p", id="same", sent_at=times[0]) | {field: at}
+        for text, at in zip(wordings, times, strict=True)
+    ]
+    for count in [len(sent)] if as_one_list else range(1, len(sent) + 1):
+        for body in (sent[:count], *reversed(sent[:count]), *sent[:count]):
+            assert clinic.post(body).status_code == 202
+            clinic.settle()
+            assert [row.text for row in clinic.rows(schema.messages)] == [wordings[count - 1]]
+            assert len(clinic.rows(schema.assessments)) == count
+
+
+def test_earlier_words_stay_a_replay_unless_they_are_dated_after_an_edit_that_had_no_time(clinic):
+    for text, minutes, stands in [
+        (ROUTINE, -9, ROUTINE),
+        ("Ok", None, "Ok"),
+        (ROUTINE, -8, "Ok"),
+        (ROUTINE, 1, ROUTINE),
+    ]:
+        edited_at = minutes and (clinic.clock() + timedelta(minutes=minutes)).isoformat()
+        clinic.push(text, "p", id="same", sent_at="2020-01-01T00:00Z", edited_at=edited_at)
+        assert clinic.rows(schema.messages)[0].text == stands
+
+
 def test_a_crisis_edited_away_before_it_was_assessed_still_alerts(clinic):
     clinic.post([clinic.message(text, "p", id="same") for text in (CRISIS, "never mind")])
     clinic.settle()

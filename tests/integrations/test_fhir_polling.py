@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from crisis_alert.store import schema
-from tests.integrations.steps import alerted, poll, sqlite_only, stored
+from tests.integrations.steps import alerted, hook, poll, sqlite_only, stored
 from tests.integrations.vendors import bundle, communication, query_of
 from tests.support.clinic import CRISIS, ROUTINE
 from tests.support.servers import Answer
@@ -55,6 +55,18 @@ def test_a_draft_alerts_when_it_is_sent_and_an_edit_or_retraction_repeats_nothin
         poll(emr)
     assert alerted(emr) == ["same"]
     assert len(emr.slack.messages) == 1
+
+
+def test_a_poll_finds_an_edit_back_to_earlier_words_and_a_late_hook_does_not_undo_it(emr, fhir):
+    sent, versions = emr.clock().isoformat(), []
+    for text in (ROUTINE, "Friday, I mean", ROUTINE):
+        emr.clock.advance(seconds=5)
+        versions.append(dict(fhir.add(text, id="same", at=emr.clock(), sent=sent)))
+        poll(emr)
+    assert hook(emr, versions[1]).is_success
+    emr.settle()
+    assert [message.text for message in stored(emr)] == [ROUTINE]
+    assert len(emr.rows(schema.assessments)) == 3
 
 
 @sqlite_only

@@ -18,9 +18,9 @@ from crisis_alert.integrations.fhir.resources import (
     party,
     patient_id,
     resource_id,
-    time_of,
 )
 from crisis_alert.integrations.html import plain_text
+from crisis_alert.integrations.rows import time_of
 from crisis_alert.triage.incoming import ATTACHMENT, Message, with_attachment
 
 # A retraction (`entered-in-error`) is not here: those words were sent, and with its hook they would have alerted.
@@ -76,12 +76,14 @@ def _message(resource: Resource, zone: tzinfo) -> Message | None:
         subject = next((it for it in recipients if it.kind == "Patient"), subject)
     text = "\n\n".join(part.text for part in parts if part.text)
     # `received` is never used: on some servers it is when staff read the message.
-    sent_at = time_of(resource.get("sent"), zone) or last_updated(resource, zone)
+    updated = last_updated(resource, zone)
+    sent_at = time_of(resource.get("sent"), zone) or updated
     return Message(
         id=resource_id(resource, sent_at),
         patient_id=patient_id(subject, sender),
         text=text,
         sent_at=sent_at,
+        edited_at=updated,
         sender=sender.kind.replace("RelatedPerson", "related_person").lower() or None,
         unreadable=any(part.unreadable for part in parts),
         from_staff=from_staff,

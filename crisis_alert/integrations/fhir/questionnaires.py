@@ -14,10 +14,10 @@ from crisis_alert.integrations.fhir.resources import (
     party,
     patient_id,
     resource_id,
-    time_of,
     written,
 )
 from crisis_alert.integrations.html import plain_text
+from crisis_alert.integrations.rows import time_of
 from crisis_alert.triage.forms import UNLINKED, messages_of
 from crisis_alert.triage.incoming import ATTACHMENT, Message
 

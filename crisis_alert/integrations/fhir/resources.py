@@ -5,8 +5,7 @@ import uuid
 from datetime import datetime, timedelta, tzinfo
 from typing import Any, NamedTuple
 
-from crisis_alert.integrations.rows import parse_time
-from crisis_alert.triage.incoming import in_utc
+from crisis_alert.integrations.rows import time_of
 
 Resource = dict[str, Any]
 
@@ -89,11 +88,6 @@ def resource_id(resource: Resource, sent_at: datetime | None) -> str:
             return name
     # With no time either, the same words next week would pass for a repeat.
     return "" if sent_at else f"unknown-{uuid.uuid4().hex}"
-
-
-def time_of(value: object, zone: tzinfo) -> datetime | None:
-    moment = parse_time(value) if value else None
-    return moment and in_utc(moment, zone)
 
 
 def last_updated(resource: Resource, zone: tzinfo) -> datetime | None:
