@@ -58,6 +58,7 @@ READ_PATIENCE = 120
 """The seconds that PostgreSQL has to answer one statement."""
 
 _DEADLINES = Deadlines()
+_PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON", "temp_store=MEMORY")
 _DISK_FAULTS = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY)
 _DISK_FAULT_SECONDS = 15
 _LEAST_FREE_BYTES = 2**20
@@ -187,7 +188,7 @@ class Database:
                 connection.execute("SET lock_timeout = '15s'; SET timezone = 'UTC'")
                 connection.commit()
         else:
-            for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+            for pragma in _PRAGMAS:
                 connection.execute(f"PRAGMA {pragma}")
 
     @contextmanager

@@ -17,16 +17,16 @@ class Deadlines:
     def __init__(self) -> None:
         self._due: dict[int, float] = {}
         self._lock = threading.Lock()
-        self._watching = False
+        self._watcher: threading.Thread | None = None
 
     @contextmanager
     def limit(self, descriptor: int, seconds: float) -> Iterator[None]:
         """Shuts the socket down if the block takes longer. The driver then reports a lost connection."""
         with self._lock:
             self._due[descriptor] = time.monotonic() + seconds
-            if not self._watching:
-                self._watching = True
-                threading.Thread(target=self._watch, name="deadlines", daemon=True).start()
+            if not (self._watcher and self._watcher.is_alive()):
+                self._watcher = threading.Thread(target=self._watch, name="deadlines", daemon=True)
+                self._watcher.start()
         try:
             yield
         finally:
@@ -37,9 +37,6 @@ class Deadlines:
         while True:
             time.sleep(_CHECK_SECONDS)
             with self._lock:
-                if not self._due:
-                    self._watching = False
-                    return
                 for descriptor in [key for key, due in self._due.items() if due < time.monotonic()]:
                     del self._due[descriptor]
                     with suppress(OSError), socket.socket(fileno=os.dup(descriptor)) as copy:

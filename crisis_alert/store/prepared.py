@@ -8,8 +8,6 @@ from collections import namedtuple
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import partial
-from itertools import repeat
-from operator import itemgetter
 from typing import Any
 
 from sqlalchemy import (
@@ -37,7 +35,8 @@ from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
 Values = Mapping[str, Any]
-_Convert = Callable[[Any], Any] | None
+_Slot = tuple[int, str, Callable[[Any], Any] | None]
+"""A parameter's position, its name, and what converts its value for the driver."""
 _DOUBLE = 701
 """PostgreSQL's number for the only kind of fraction that the tables hold."""
 
@@ -66,56 +65,61 @@ class Prepared:
             if lost := dialect.is_disconnect(error, connection.connection, None):
                 connection.invalidate()
                 connection.engine.dispose()  # The pooled connections are likely to have died with this one.
-            raise DBAPIError.instance(None, None, error, dialect.loaded_dbapi.Error, False, lost) from error
+            raise DBAPIError.instance(
+                None, None, error, dialect.loaded_dbapi.Error, connection_invalidated=lost
+            ) from error
 
 
 class _Compiled:
     def __init__(self, statement: Any, dialect: Dialect, varying: Sequence[str], shared: Sequence[str], single: bool):
-        self._postgres = dialect.name == "postgresql"
+        """`single` says that there is one row, and one value in each list."""
+        self._single, postgres = single, dialect.name == "postgresql"
         # A plan for several rows that PostgreSQL kept from when the table was small would go on reading all of it.
-        self._options = {"prepare": False} if self._postgres and not (single or statement.is_insert) else {}
-        self._as_json = _RowsAsJson(statement, varying, shared) if varying and self._postgres else None
+        self._options = {"prepare": False} if postgres and not (single or statement.is_insert) else {}
+        self._as_json = _RowsAsJson(statement, varying, shared) if varying and postgres else None
         names = [_RowsAsJson.NAME, *shared] if self._as_json else [*varying, *shared]
         statement = self._as_json.statement if self._as_json else statement
         compiled = _with_parameters(statement, _inline_constant).compile(
             dialect=dialect, column_keys=names, compile_kwargs={"single": single}
         )
         rendered = compiled.construct_expanded_state(dict.fromkeys(names))
-        self._sql, self._constants = rendered.statement, rendered.parameters
-        self._parameters: list[tuple[str, _Convert]] = [
-            (name, compiled.binds[name].type.dialect_impl(dialect).bind_processor(dialect))
-            for name in rendered.positiontup
+        self._sql, self._constants = rendered.statement, list(rendered.positional_parameters)
+        slots: list[_Slot] = [
+            (at, name, compiled.binds[name].type.dialect_impl(dialect).bind_processor(dialect))
+            for at, name in enumerate(rendered.positiontup)
         ]
+        self._varying = [slot for slot in slots if slot[1] in varying]
+        self._shared = [slot for slot in slots if slot[1] in names and slot[1] not in varying]
         columns = statement.exported_columns
-        self._results = [each.type.dialect_impl(dialect).result_processor(dialect, _DOUBLE) for each in columns]
+        readers = [each.type.dialect_impl(dialect).result_processor(dialect, _DOUBLE) for each in columns]
+        self._readers = [(at, read) for at, read in enumerate(readers) if read]
+        self._returns_rows = bool(readers)
         self._record = partial(tuple.__new__, namedtuple("Record", columns.keys(), rename=True))
 
     def run(self, connection: Connection, rows: Sequence[Values], shared: Values) -> list[Any]:
-        # psycopg works out how to convert values once for each cursor.
-        if (cursor := connection.info.get(self)) is None:
-            cursor = connection.info[self] = connection.connection.cursor()
-        found: list[tuple[Any, ...]] = []
-        for values in self._values([self._as_json.values(rows)] if self._as_json else rows, shared):
+        cursor = connection.info.get(self) or connection.connection.cursor()
+        if self._single:
+            # psycopg works out how to convert values once for each cursor. One that holds many rows is not kept.
+            connection.info[self] = cursor
+        if self._as_json:
+            rows, shared = [{}], {**self._as_json.values(rows), **shared}
+        values = self._constants.copy()
+        found: list[list[Any]] = []
+        _fill(values, self._shared, shared)
+        for row in rows:
+            _fill(values, self._varying, row)
             cursor.execute(self._sql, values, **self._options)
-            found += cursor.fetchall() if self._results else ()
-        if found and any(self._results):
-            found = list(zip(*map(_converted, self._results, zip(*found, strict=True)), strict=True))
+            if self._returns_rows:
+                found += map(list, cursor.fetchall())
+        for at, read in self._readers:
+            for result in found:
+                result[at] = read(result[at])
         return list(map(self._record, found))
 
-    def _values(self, rows: Sequence[Values], shared: Values) -> Iterable[tuple[Any, ...]]:
-        """Converted a column at a time, and the shared ones only once."""
-        shared = {**self._constants, **shared}
-        columns = [
-            _converted(convert, map(itemgetter(name), rows))
-            if name in rows[0]
-            else repeat(convert(shared[name]) if convert else shared[name], len(rows))
-            for name, convert in self._parameters
-        ]
-        return zip(*columns, strict=True) if columns else [()]
 
-
-def _converted(convert: _Convert, values: Iterable[Any]) -> Iterable[Any]:
-    return map(convert, values) if convert else values
+def _fill(values: list[Any], slots: Iterable[_Slot], given: Values) -> None:
+    for at, name, convert in slots:
+        values[at] = convert(given[name]) if convert else given[name]
 
 
 def _with_parameters(statement: Any, replacement: Callable[[BindParameter[Any]], Any]) -> Any:

@@ -60,6 +60,15 @@ def test_any_rows_come_back_as_they_went_in(db, rows):
         assert [len(tx.run(FIND, names=list(rows)[:count])) for count in (0, 1)] == [0, 1]
 
 
+def test_every_value_of_a_list_counts_also_inside_a_subquery(db):
+    named = select(messages.c.id).where(one_of(messages.c.external_id, "names"))
+    with db.begin() as tx:
+        rows = [{"external_id": name} for name in "abc"]
+        tx.run_each(ADD, rows, text="", attributes={}, sent_at=tx.now, **constants(tx))
+        erase = Prepared(delete(messages).where(messages.c.id.in_(named)).returning(messages.c.external_id))
+        assert sorted(tx.run(erase, names=["a", "c"])) == [("a",), ("c",)]
+
+
 def test_a_refused_row_is_an_sqlalchemy_error_that_holds_no_value(db):
     with pytest.raises(IntegrityError) as refused, db.begin() as tx:
         row = {"external_id": "m", "text": "zebra", "attributes": {}, "sent_at": tx.now}

@@ -10,7 +10,7 @@ from crisis_alert.detection.dialogue.finding import Finding, as_reason
 from crisis_alert.detection.dialogue.questions import Question, safety_question
 from crisis_alert.detection.dialogue.retractions import takes_back
 from crisis_alert.detection.terms.term_list import Level, TermList
-from crisis_alert.detection.text.lemmas import STOP, LemmaText
+from crisis_alert.detection.text.lemmas import LemmaText, unfinished_words
 
 # A patient may write "hold on" or "sorry" before the answer.
 _REPLIES_TO_A_QUESTION = 3
@@ -62,10 +62,11 @@ def as_last_fragment(terms: TermList, lemmas: LemmaText, before: Sequence[Turn])
     """A term that the earlier fragments began and this one completes: "i want to", "die"."""
     if not (begun := " ".join(text[-_FRAGMENT_CHARACTERS:].rstrip(". …") for text in patients_last(before))):
         return None
-    start, opening = LemmaText(begun), lemmas.text[:_FRAGMENT_CHARACTERS]
+    opening = lemmas.text[:_FRAGMENT_CHARACTERS]
     # No term reaches back past a stop, so most messages are settled without a search.
-    if not terms.may_match({*takewhile(STOP.__ne__, reversed(start.tokens)), *LemmaText(opening).tokens}, Level.REVIEW):
+    if not terms.may_match(unfinished_words(begun) | LemmaText(opening).words, Level.REVIEW):
         return None
+    start = LemmaText(begun)
     whole, seam = LemmaText(f"{begun} {opening}"), len(start.tokens)
     hits = [hit for hit in terms.find(whole) if hit.start < seam < hit.end and hit.level >= Level.REVIEW]
     for hit in hits:

@@ -6,7 +6,7 @@ import unicodedata
 from bisect import bisect_right
 from collections.abc import Sequence
 from functools import reduce
-from itertools import accumulate, islice
+from itertools import accumulate, chain, islice, takewhile
 from operator import iadd
 from sys import intern
 
@@ -84,6 +84,17 @@ def sentence_bounds(tokens: list[str], start: int, end: int) -> tuple[int, int]:
 _tokens_of = WordMemo(_tokens).__getitem__
 
 
+def _chunks(text: str) -> list[str]:
+    plain = len(text) <= _MAX_CHUNK and "\n" not in text  # Splitting then gives the same chunks, faster.
+    return text.split() if plain else _CHUNK.findall(text)
+
+
+def unfinished_words(text: str) -> set[str]:
+    """The tokens after the last stop."""
+    backwards = chain.from_iterable(map(reversed, map(_tokens_of, reversed(_chunks(text)))))
+    return set(takewhile(STOP.__ne__, backwards))
+
+
 class LemmaText:
     """Positions are indexes into `tokens`, and an end is one past the last token."""
 
@@ -91,8 +102,7 @@ class LemmaText:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        plain = len(text) <= _MAX_CHUNK and "\n" not in text  # Splitting then gives the same chunks, faster.
-        self.chunks: list[str] = text.split() if plain else _CHUNK.findall(text)
+        self.chunks = _chunks(text)
         self._ends: list[int] = []
         self.tokens: list[str] = reduce(iadd, map(_tokens_of, self.chunks), [])
         self.words = set(self.tokens)
