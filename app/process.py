@@ -1,6 +1,5 @@
 """What the service commands share: their options, logging, and a way to be stopped."""
 
-import gc
 import logging
 import signal
 import threading
@@ -19,11 +18,6 @@ def start_logging() -> None:
     for package in ("app", "alerter", "listener", "crisis_alert"):
         logging.getLogger(package).setLevel(logging.INFO)
     logging.getLogger("sqlalchemy.pool").setLevel(logging.CRITICAL)
-
-
-def collect_garbage_seldom() -> None:
-    """A batch makes thousands of short-lived objects, and hardly any cycles among them."""
-    gc.set_threshold(50_000)
 
 
 def stop_on_signal() -> threading.Event:

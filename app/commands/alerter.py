@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from alerter.service import Alerter
-from app.process import LOOPBACK, Host, collect_garbage_seldom, start_logging, stop_on_signal
+from app.process import LOOPBACK, Host, start_logging, stop_on_signal
 from app.settings import load_settings
 from app.wiring import DatabaseUnusableError, open_database
 from crisis_alert.errors import CrisisAlertError
@@ -20,7 +20,6 @@ def alerter(
     port: Annotated[int | None, typer.Option(min=0, max=65535, help="Serve the health routes on this port.")] = None,
 ) -> None:
     start_logging()
-    collect_garbage_seldom()
     settings = load_settings()
     if once:
         _run_once(settings)

@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager, nullcontext
 import typer
 
 from app.http_server import address, bind, serve_http
-from app.process import LOOPBACK, Host, Port, collect_garbage_seldom, start_logging, stop_on_signal
+from app.process import LOOPBACK, Host, Port, start_logging, stop_on_signal
 from app.settings import load_settings
 from app.wiring import COMMAND_LINE, open_database
 from crisis_alert.people import tokens
@@ -25,7 +25,6 @@ def run_listener(
     host: str, port: int, clinic: AbstractContextManager[Settings], beside: Beside, *, demo: bool = False
 ) -> None:
     start_logging()
-    collect_garbage_seldom()
     stop = stop_on_signal()
     with bind(host, port) as bound, clinic as settings:
         # Cards need a link to the web queue even where nobody has said what its public address is.
