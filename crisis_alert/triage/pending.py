@@ -83,7 +83,6 @@ def lease(tx: Transaction, *, long: bool, newest_first: bool, limit: int) -> lis
     taken = _one_of_each(tx.run(_next(newest_first, limit), long=long, now=tx.now))
     if taken:
         tx.lock()
-        tx.allow_loss()  # Without its lease, a text is merely taken again.
         defer(tx, [row.id for row in taken], LEASE)
     return taken
 
@@ -108,6 +107,10 @@ def withdraw(tx: Transaction, message_id: int, *, only_unreadable: bool = False)
     """Take a message's texts off the queue, for one that supersedes them. Returns whether any was a new one."""
     its = delete(pending).where(pending.c.message_id == message_id).returning(pending.c.again)
     return not all(tx.execute(its.where(pending.c.unreadable) if only_unreadable else its).scalars().all())
+
+
+def any_leased(tx: Transaction) -> bool:
+    return bool(tx.scalar(select(exists().where(pending.c.due_at > tx.now))))
 
 
 def count_history(tx: Transaction) -> int:

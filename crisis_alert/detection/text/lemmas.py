@@ -6,8 +6,9 @@ import unicodedata
 from bisect import bisect_right
 from collections.abc import Sequence
 from functools import reduce
-from itertools import accumulate, islice
+from itertools import accumulate, chain, islice, takewhile
 from operator import iadd
+from sys import intern
 
 from crisis_alert.detection.text.lexicon import SHORTHAND, SIMPLIFIED, is_word, lemmas
 from crisis_alert.detection.text.memo import WordMemo
@@ -45,8 +46,9 @@ def fold(text: str) -> str:
 
 
 def _tokens(chunk: str) -> tuple[str, ...]:
+    """Interned, so that each later look-up of a token compares no letters."""
     if plain := _PLAIN.fullmatch(chunk):  # Most chunks; the rest of this function gives the same answer.
-        return (*lemmas(plain[1].lower()), *_PLAIN_ENDINGS[plain[2]])
+        return (*map(intern, lemmas(plain[1].lower())), *_PLAIN_ENDINGS[plain[2]])
     chunk = fold(_APOSTROPHES.sub("'", html.unescape(chunk)))
     tokens: list[str] = []
     for piece in _PIECE.finditer(_visible(_MARKUP.sub(" ", chunk))):
@@ -58,7 +60,7 @@ def _tokens(chunk: str) -> tuple[str, ...]:
             tokens.append(STOP)
         elif piece.lastgroup == "pause" or unicodedata.category(piece[0]) == "So":
             tokens.append(PAUSE)
-    return tuple(tokens)
+    return tuple(map(intern, tokens))
 
 
 def _visible(chunk: str) -> str:
@@ -82,6 +84,17 @@ def sentence_bounds(tokens: list[str], start: int, end: int) -> tuple[int, int]:
 _tokens_of = WordMemo(_tokens).__getitem__
 
 
+def _chunks(text: str) -> list[str]:
+    plain = len(text) <= _MAX_CHUNK and "\n" not in text  # Splitting then gives the same chunks, faster.
+    return text.split() if plain else _CHUNK.findall(text)
+
+
+def unfinished_words(text: str) -> set[str]:
+    """The tokens after the last stop."""
+    backwards = chain.from_iterable(map(reversed, map(_tokens_of, reversed(_chunks(text)))))
+    return set(takewhile(STOP.__ne__, backwards))
+
+
 class LemmaText:
     """Positions are indexes into `tokens`, and an end is one past the last token."""
 
@@ -89,8 +102,7 @@ class LemmaText:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        plain = len(text) <= _MAX_CHUNK and "\n" not in text  # Splitting then gives the same chunks, faster.
-        self.chunks: list[str] = text.split() if plain else _CHUNK.findall(text)
+        self.chunks = _chunks(text)
         self._ends: list[int] = []
         self.tokens: list[str] = reduce(iadd, map(_tokens_of, self.chunks), [])
         self.words = set(self.tokens)
