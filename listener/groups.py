@@ -16,7 +16,7 @@ _THREADS = 40
 class Groups(Generic[Item, Result]):
     """An item starts at once if nothing is under way. Those that come meanwhile form the next group.
 
-    `work` gives each item's result, or fails as a whole. It must be safe to repeat.
+    `work` gives each item's result, or fails as a whole. Each item is then tried alone, so it must be safe to repeat.
     """
 
     def __init__(self, work: Callable[[list[Item]], list[Result]], most: int) -> None:
@@ -45,6 +45,7 @@ class Groups(Generic[Item, Result]):
     async def _run(self, group: list[Item], after: asyncio.Task[list[Result]] | None) -> list[Result]:
         if after and not after.done():
             await asyncio.wait([after], timeout=_PATIENCE_SECONDS)
+        del after  # A failure's traceback keeps this frame, and through it every failed group before.
         if self._gathering is group:
             self._gathering = None
         return await self._start(group)

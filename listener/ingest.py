@@ -19,7 +19,7 @@ from crisis_alert.integrations.rows import (
     parse_mail_time,
     sender_role,
 )
-from crisis_alert.people.roles import Role
+from crisis_alert.people.roles import Holder, Role
 from crisis_alert.settings import Settings
 from crisis_alert.triage import messages
 from crisis_alert.triage.incoming import DEFAULT_SYSTEM, MAX_ID, MAX_TEXT, Message, clean, mark_staff
@@ -31,6 +31,8 @@ from listener.groups import Groups
 MAX_BATCH = 20_000
 MAX_ATTRIBUTES = 50
 _SHORT_BODY = 8192
+_GROUP_LOCK_SECONDS = 0.1
+"""A group that waits this long for a lock breaks up, so that only the push that needs the lock goes on waiting."""
 
 router = APIRouter(tags=["ingest"])
 
@@ -100,10 +102,12 @@ class Receipt(BaseModel):
     rejected: list[Rejection]
 
 
-def accept(service: Context, incoming: list[Message]) -> None:
+def accept(service: Context, incoming: list[Message], *, grouped: bool = False) -> None:
     """Store messages. Once this returns they are committed, and may be acknowledged."""
     if kept := mark_staff(incoming, service.settings.staff_senders):
         with service.db.begin() as tx:
+            if grouped:
+                tx.limit_lock_waits(_GROUP_LOCK_SECONDS)
             messages.store(tx, kept)
 
 
@@ -131,34 +135,44 @@ class _Push(NamedTuple):
     shape: type[Pushed]
 
 
-def push_groups(service: Context) -> Groups[_Push, Receipt | HTTPException]:
+_Answer = Receipt | HTTPException
+
+
+def push_groups(service: Context) -> Groups[_Push, _Answer]:
     return Groups(partial(_store, service), messages.FRESH_BATCH)
 
 
 async def receive(request: Request, credentials: Bearer, shape: type[Pushed]) -> Receipt:
     state = request.app.state
     if not hasattr(request.state, ARRIVED):
-        # Only a token's holder is waited for.
+        # The body is still on its way, and a stranger's is not worth waiting for.
         await run_in_threadpool(with_role(Role.INGEST), request, state.context, credentials)
     push = _Push(request, credentials.credentials if credentials else "", await request.body(), shape)
+    # Only one short message joins a group: a list or a form would slow the others, and make them a backlog.
     single = shape is PushedMessage and len(push.body) <= _SHORT_BODY and push.body.startswith(b"{")
-    answer: Receipt | HTTPException = await (state.pushes.together(push) if single else state.pushes.alone(push))
+    answer: _Answer = await (state.pushes.together(push) if single else state.pushes.alone(push))
     if isinstance(answer, HTTPException):
         raise answer
     return answer
 
 
-def _store(service: Context, pushes: list[_Push]) -> list[Receipt | HTTPException]:
+def _store(service: Context, pushes: list[_Push]) -> list[_Answer]:
     """Each token is looked up after its push has come, so one that was revoked before then stores nothing."""
     holders = {secret: look_up(service, secret) for secret in {push.secret for push in pushes}}
-    for push in pushes:
-        require_role(push.request, require_holder(push.request, holders[push.secret]), Role.INGEST)
-    read = [_read(push.body, push.shape, service.settings) for push in pushes]
-    accept(service, [message for found, _ in read for message in found])
+    read = [_read_or_refuse(push, holders[push.secret], service.settings) for push in pushes]
+    accept(service, [message for found, _ in read for message in found], grouped=len(pushes) > 1)
     return [answer for _, answer in read]
 
 
-def _read(body: bytes, shape: type[Pushed], settings: Settings) -> tuple[list[Message], Receipt | HTTPException]:
+def _read_or_refuse(push: _Push, holder: Holder | None, settings: Settings) -> tuple[list[Message], _Answer]:
+    try:
+        require_role(push.request, require_holder(push.request, holder), Role.INGEST)
+        return _read(push.body, push.shape, settings)
+    except HTTPException as refusal:
+        return [], refusal
+
+
+def _read(body: bytes, shape: type[Pushed], settings: Settings) -> tuple[list[Message], _Answer]:
     """A sender may take a 202 for the whole list, or never resend after a 422. A patient must not depend on either."""
     items = _items(body)
     kept, rejected, whole = [], [], []

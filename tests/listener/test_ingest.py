@@ -2,22 +2,28 @@
 
 import asyncio
 import base64
+import gc
 import json
 import random
 import threading
+import weakref
 from contextlib import ExitStack, closing
 from http.client import HTTPConnection
 
+import httpx
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from sqlalchemy import update
 
 from crisis_alert.integrations.slack.blocks import excerpt, width
 from crisis_alert.people import tokens
 from crisis_alert.people.actor import SYSTEM
 from crisis_alert.store import schema
 from crisis_alert.triage.pending import Priority
+from listener.context import ARRIVED, Context
 from listener.groups import Groups
+from listener.service import create_app
 from tests.support.clinic import CRISIS, ROUTINE
 
 
@@ -47,6 +53,68 @@ def test_pushes_that_come_together_each_get_their_own_answer(clinic):
     accepted = {message["id"] for _, message, status in pushes if status == 202}
     assert {row.external_id for row in clinic.rows(schema.messages)} == accepted
     assert {row.priority for row in clinic.rows(schema.pending)} == {Priority.FRESH}
+
+
+def as_one_group(clinic, pushes):
+    """A task for each pair of headers and a body. All arrive in one turn of the event loop."""
+    app = create_app(Context(clinic.db, clinic.settings))
+
+    async def arrived(scope, receive, send):
+        await app(scope | {"state": {ARRIVED: True}}, receive, send)
+
+    async def status(headers, body):
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(arrived), base_url="http://listener") as http:
+            return (await http.post("/v1/messages", content=body, headers=headers)).status_code
+
+    return [asyncio.create_task(status(*push)) for push in pushes]
+
+
+def test_a_refused_push_does_not_cost_the_others_their_shared_commit(clinic):
+    good, clinic.clock.running = clinic.headers("ingest"), True
+    pushes = [(headers, json.dumps(clinic.message())) for headers in (good, {}, good, clinic.headers("viewer"))]
+
+    async def push():
+        return await asyncio.gather(*as_one_group(clinic, [*pushes, (good, "{")]))
+
+    assert asyncio.run(push()) == [202, 401, 202, 403, 400]
+    first, second = clinic.rows(schema.messages)
+    assert first.received_at == second.received_at
+
+
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+def test_a_push_that_waits_for_a_lock_holds_up_no_other_in_its_group(clinic):
+    clinic.post(known := clinic.message(ROUTINE))
+    pushes = [(clinic.headers("ingest"), json.dumps(message)) for message in (known, clinic.message())]
+
+    async def push():
+        with clinic.db.begin() as tx:
+            tx.execute(update(schema.messages).values(sender="patient"))
+            resend, fresh = as_one_group(clinic, pushes)
+            assert await asyncio.wait_for(fresh, 10) == 202
+            assert not resend.done()
+        assert await resend == 202
+
+    asyncio.run(push())
+    assert len(clinic.rows(schema.messages)) == 2
+
+
+def test_a_run_of_failing_groups_keeps_none_but_the_last_in_memory():
+    class Item:
+        pass
+
+    def work(_group):
+        raise ConnectionError
+
+    async def push():
+        groups, kept = Groups(work, most=2), weakref.WeakSet()
+        for _ in range(20):
+            kept.add(item := Item())
+            with pytest.raises(ConnectionError):
+                await groups.together(item)
+        gc.collect()
+        return len(kept)
+
+    assert asyncio.run(push()) <= 2
 
 
 def test_items_that_wait_share_a_group_and_a_stuck_group_holds_up_no_other():
