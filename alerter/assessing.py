@@ -1,7 +1,7 @@
 """Takes queued texts, assesses each with the turns before it, and records the results.
 
-No transaction is open while a scorer runs. None waits for the disk: a text whose lease or assessment a crash undoes
-is still queued, and an alert is on the disk before it is sent, since a delivery's lease is durable.
+No transaction is open while a scorer runs. None need be durable: a text whose lease or assessment a crash undoes is
+still queued.
 """
 
 import logging
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 _STEP_SECONDS = 0.1
 """Batches are sized to take about this long, which is then the most that a fresh message waits for a backlog."""
 _BATCH_SIZES = (1, 2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512)
-"""Only these, since each has a statement of its own."""
+"""Only these, since `pending.lease` compiles a statement for each size."""
 GATHER_SECONDS = 0.03
 """Batches start this far apart at least, so that a stream of single messages shares its transactions."""
 

@@ -74,7 +74,7 @@ _END_FROZEN = text(
 _CHANNEL = "crisis_alert"
 _keys = func.unnest(bindparam("keys", type_=ARRAY(BigInteger))).column_valued()
 _LOCK = Prepared(select(func.pg_advisory_xact_lock(_keys)))
-_NO_FLUSH = Prepared(select(func.set_config("synchronous_commit", "off", true())))
+_SET_LOCAL = Prepared(select(func.set_config(bindparam("name", type_=Text), bindparam("to", type_=Text), true())))
 _NOTIFY = Prepared(select(func.pg_notify(_CHANNEL, bindparam("payload", type_=Text))))
 
 
@@ -144,12 +144,15 @@ class Transaction:
             return
         self.now = self._clock()
 
+    def limit_lock_waits(self, seconds: float) -> None:
+        """Fail rather than wait longer for a lock on PostgreSQL. On SQLite, every writer waits for the same one."""
+        if self.postgres:
+            self.run(_SET_LOCAL, name="lock_timeout", to=f"{seconds}s")
+
     def start(self, *, writes: bool, durable: bool) -> None:
         self.connection.begin()
         if self.postgres:
             self._driver.autocommit = not writes
-            if not durable:
-                self.run(_NO_FLUSH)
         elif writes and self.connection.info.get("durable", True) != durable:
             self.connection.exec_driver_sql(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
             self.connection.info["durable"] = durable
@@ -198,12 +201,16 @@ class Database:
         """A transaction that writes. With `lock=False` it must call `lock` before its first write.
 
         Unless `durable`, it does not wait for the disk: a crash may undo it, until any durable one has followed.
+        On PostgreSQL it waits all the same if it queued work. A worker outlives the server's crash, and would
+        finish whichever new row was given the lost one's id.
         """
         try:
             with self._transaction(patience, writes=True, durable=durable) as tx:
                 if lock:
                     tx.lock()
                 yield tx
+                if self.postgres and not (durable or tx.topics):
+                    tx.run(_SET_LOCAL, name="synchronous_commit", to="off")
                 if self.postgres and (elsewhere := tx.topics - self._sleepers.keys()):
                     tx.run(_NOTIFY, payload=" ".join(elsewhere))
         except OperationalError as error:
