@@ -3,7 +3,7 @@
 import copy
 from datetime import timedelta
 
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
@@ -139,5 +139,12 @@ class Shift(RuleBasedStateMachine):
 def test_each_unanswered_alert_escalates_or_was_accepted_on_a_current_view(clinic):
     interactions = Interactions(clinic.db, clinic.settings, Slack(clinic.settings.slack))
     reset = clinic.back_up()
-    limits = settings(max_examples=12, stateful_step_count=15, suppress_health_check=list(HealthCheck))
+    limits = settings(
+        max_examples=12,
+        stateful_step_count=15,
+        suppress_health_check=list(HealthCheck),
+        # Shrinking a failure would take minutes, and its steps are printed as they are.
+        phases=[Phase.generate],
+        report_multiple_bugs=False,
+    )
     run_state_machine_as_test(lambda: Shift(clinic, interactions, reset), settings=limits)
