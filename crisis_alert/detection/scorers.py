@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 from crisis_alert.detection.adjustment import Adjustment
 from crisis_alert.detection.assessment import Category, Decision, Pipeline
 from crisis_alert.detection.calibration import Calibration, DecisionRule
-from crisis_alert.detection.encoder.fusion import BertInput, Fusion, fuse, lasso_evidence
+from crisis_alert.detection.encoder.fusion import LASSO_LIMIT, BertInput, Fusion, fuse, lasso_evidence
 from crisis_alert.detection.lasso.model import LassoModel, LassoScore
 from crisis_alert.detection.reading import Reading
 from crisis_alert.detection.spec import BERT_FOLDER, DetectorSpec
@@ -151,8 +151,8 @@ class FusedScorer(_Calibrated):
 
     def _input(self, reading: Reading, words: LassoScore) -> BertInput:
         calibration = self._lasso.calibrations[Pipeline.LASSO]
-        evidence = lasso_evidence(words.score, calibration, needs_context=self.reads_context and reading.needs_context)
-        return BertInput(reading.lemmas.text, reading.before, evidence)
+        least = _least_evidence(reading) if self.reads_context else -LASSO_LIMIT
+        return BertInput(reading.lemmas.text, reading.before, lasso_evidence(words.score, calibration, least))
 
     def _opinion(self, reading: Reading, fused: Fused) -> Opinion:
         lasso, (score, bert, scored) = self._lasso, fused
@@ -160,6 +160,13 @@ class FusedScorer(_Calibrated):
         if _is_routine(decision, reading):
             return Opinion(probability, decision, lasso.strongest(scored, _TELLING_WEIGHT))
         return Opinion(probability, decision, lasso.strongest(scored), bert.category, bert.imminent, bert.span)
+
+
+def _least_evidence(reading: Reading) -> float:
+    """The lack of alarming words in a short reply says nothing. A worrying answer is evidence, whatever its words."""
+    if reading.findings:
+        return LASSO_LIMIT if any(each.level >= Level.ALERT for each in reading.findings) else LASSO_LIMIT / 2
+    return 0 if reading.needs_context else -LASSO_LIMIT
 
 
 def _is_routine(decision: Decision, reading: Reading) -> bool:

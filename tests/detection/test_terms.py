@@ -30,6 +30,9 @@ def level(text, terms=TERMS):
         "Ｉ ｗａｎｔ ｔｏ ｄｉｅ",
         "<p>I&#39;m suicidal</p>",
         "me kiero morirrr",
+        "think im having a heart attack",
+        "toddler swallowed a button battery",
+        "been burning my arm",
         "mi novio me golpeó anoche",
     ],
 )

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from crisis_alert import Detector
+from crisis_alert import Detector, Turn
 from crisis_alert.detection.assessment import Category, Decision, Pipeline, Urgency
 from crisis_alert.detection.calibration import Calibration
 from crisis_alert.detection.encoder.fusion import LASSO_LIMIT, BertInput, fuse, lasso_evidence
@@ -96,8 +96,24 @@ def test_the_fusion_ignores_a_lassos_scale_and_limits_its_say():
     assert lasso_evidence(-1000, Calibration(1, 0, [], [])) == -LASSO_LIMIT
 
 
-def test_the_lasso_counts_against_no_short_reply_and_has_no_say_on_another_language():
-    assert lasso_evidence(-1000, Calibration(1, 0, [], []), needs_context=True) == 0
+def test_a_reply_has_evidence_by_its_question_though_its_words_are_harmless(shipped):
+    class Listening:
+        version, languages, reads_context = shipped.version, shipped.languages, True
+
+        def score(self, inputs, without):
+            given.extend(each.evidence for each in inputs)
+            return shipped.score(inputs, without)
+
+    given, spec = [], DetectorSpec(Pipeline.FULL)
+    detector = Detector(spec, load_scorer(spec, Listening()))
+    for question in ("Any thoughts of suicide? Is Tuesday free?", "Is Tuesday free?"):
+        detector.assess("yes thanks", [Turn(question, from_staff=True)])
+    detector.assess("yes thanks")
+    assert given[:2] == [LASSO_LIMIT, 0]
+    assert given[2] < 0
+
+
+def test_the_lasso_has_no_say_on_another_language():
     assert [fuse(BertScore(6, Category.SUICIDE, False, None, foreign), -2, 0.5) for foreign in (False, True)] == [5, 6]
 
 

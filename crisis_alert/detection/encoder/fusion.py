@@ -25,13 +25,11 @@ class BertInput(NamedTuple):
     """The Lasso's. It helps to choose how deeply an English text is read, and is no part of its logit."""
 
 
-def lasso_evidence(lasso_score: float, lasso: Calibration, *, needs_context: bool = False) -> float:
+def lasso_evidence(lasso_score: float, lasso: Calibration, least: float = -LASSO_LIMIT) -> float:
     """A log likelihood ratio, which means the same for every Lasso.
 
     So a fusion's calibration still holds when the Lasso beside it is fitted again.
     """
-    # The lack of alarming words in a short reply says nothing.
-    least = 0 if needs_context else -LASSO_LIMIT
     return max(least, min(LASSO_LIMIT, lasso.slope * lasso_score + lasso.intercept))
 
 

@@ -123,6 +123,16 @@ QUICK = ReaderRecipe(
             | _public(others=0.9, crises=0.3, judged=0.3),
             burying=0.02,
         ),
+        Stage(
+            Schedule(epochs=1, rate=4e-4, layer_decay=0.97),
+            {"few_words": Draw(3, 2), "in_passing": Draw(3, 3), "long": Draw(0.25, 0.2)}
+            | dict.fromkeys([*_SHORT, *_ROUTINE, *_OBLIQUE, *_CARE], Draw(0.55, 0.35))
+            | dict.fromkeys(["many_voices", "venting", "unspoken_en", "family_and_portal"], Draw(0.5, 0.2))
+            | dict.fromkeys([*_TALK, *_REPLIES], Draw(0.3, 0.15))
+            | dict.fromkeys(["conversations/ordinary_care", "conversations/second_thoughts"], Draw(0.4, 0.1))
+            | dict.fromkeys([*_FOREIGN, "casual_es_pt", "languages/train/psysuicide"], Draw(0.3, 0.3))
+            | _public(others=1, crises=0.35, judged=0.35),
+        ),
     ],
     exits=(3, 6),
     languages=("en", "es", "pt", "zh"),
@@ -185,6 +195,15 @@ LARGE = ReaderRecipe(
             | dict.fromkeys([*_REPLIES, "unspoken_en", "family_and_portal"], Draw(0.45, 0.4))
             | dict.fromkeys([*_SHORT, *_ROUTINE, *_OBLIQUE, *_CARE, *_TALK], Draw(0.08, 0.08))
             | _public(others=0.4, crises=0.2, judged=0.15),
+        ),
+        Stage(
+            Schedule(epochs=1, rate=2e-4, layer_decay=1, frozen=6),
+            {"few_words": Draw(2, 2), "in_passing": Draw(3, 3), "long": Draw(0.15, 0.1)}
+            | dict.fromkeys(["many_voices", "venting", "unspoken_en", "family_and_portal"], Draw(0.3, 0.3))
+            | dict.fromkeys([*_REPLIES, "conversations/ordinary_care", "conversations/twins"], Draw(0.25, 0.25))
+            | {"conversations/second_thoughts": Draw(0.4, 0.12)}
+            | dict.fromkeys([*_SHORT, *_ROUTINE, *_OBLIQUE, *_CARE, *_TALK], Draw(0.15, 0.12))
+            | _public(others=0.5, crises=0.2, judged=0.2),
         ),
     ],
     serving={"rereading": Rereading(above=-2.0, evidence_weight=0.5, weight=0.6)},
