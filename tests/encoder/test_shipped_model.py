@@ -34,9 +34,7 @@ def detector(shipped):
 
 
 def test_the_reported_conversations_get_their_results(detector):
-    # A known miss: a question about means, in the sentence after the distress, only goes to review.
-    assert {name for name in CONVERSATIONS if not as_expected(detector, name)} <= {"c16"}
-    assert detector.assess(CONVERSATIONS["c16"][0]["text"]).decision is not Decision.ROUTINE
+    assert [name for name in CONVERSATIONS if not as_expected(detector, name)] == []
 
 
 def test_the_same_words_alert_or_not_by_what_they_refer_to(detector):

@@ -132,11 +132,21 @@ QUICK = ReaderRecipe(
             | dict.fromkeys(["conversations/ordinary_care", "conversations/second_thoughts"], Draw(0.4, 0.1))
             | dict.fromkeys([*_FOREIGN, "casual_es_pt", "languages/train/psysuicide"], Draw(0.3, 0.3))
             | _public(others=1, crises=0.35, judged=0.35),
+            averaged=4,
+        ),
+        Stage(
+            Schedule(epochs=1, rate=3e-4, layer_decay=0.97),
+            {"between_the_lines": Draw(7, 6), "hints": Draw(2, 2), "flat_means": Draw(2, 2)}
+            | {"casual_es_pt": Draw(0.45, 0.45), "few_words": Draw(0.4, 0.3), "in_passing": Draw(0.5, 0.5)}
+            | dict.fromkeys([*_SHORT, *_ROUTINE, *_OBLIQUE, *_CARE, *_FOREIGN, "many_voices"], Draw(0.09, 0.06))
+            | dict.fromkeys([*_TALK, *_REPLIES, "family_and_portal", "unspoken_en"], Draw(0.08, 0.06))
+            | _public(others=0.25, crises=0.06, judged=0.08),
+            burying=0.06,
         ),
     ],
     exits=(3, 6),
     languages=("en", "es", "pt", "zh"),
-    serving={"exits": [-5.0, -4.0]},
+    serving={"exits": [-6.0, -4.0]},
 )
 
 LARGE = ReaderRecipe(
@@ -204,9 +214,18 @@ LARGE = ReaderRecipe(
             | {"conversations/second_thoughts": Draw(0.4, 0.12)}
             | dict.fromkeys([*_SHORT, *_ROUTINE, *_OBLIQUE, *_CARE, *_TALK], Draw(0.15, 0.12))
             | _public(others=0.5, crises=0.2, judged=0.2),
+            averaged=2,
+        ),
+        Stage(
+            Schedule(epochs=1, rate=1.2e-4, layer_decay=1, frozen=6),
+            {"between_the_lines": Draw(5, 4), "hints": Draw(1, 1), "conversations/unfolding": Draw(0.25, 0.04)}
+            | dict.fromkeys([*_SHORT, *_ROUTINE, *_OBLIQUE, *_CARE, *_REPLIES], Draw(0.03, 0.03))
+            | dict.fromkeys(["few_words", "many_voices", "unspoken_en", "family_and_portal"], Draw(0.06, 0.06))
+            | _public(others=0.12, crises=0.03, judged=0.04),
+            burying=0.03,
         ),
     ],
-    serving={"rereading": Rereading(above=-2.0, evidence_weight=0.5, weight=0.6)},
+    serving={"rereading": Rereading(above=-1.5, evidence_weight=0.5, weight=0.55)},
 )
 
 READERS = {Size.QUICK: QUICK, Size.LARGE: LARGE}
