@@ -12,6 +12,7 @@ from itertools import chain, repeat
 import httpx
 from sqlalchemy.exc import SQLAlchemyError
 
+from alerter import MODEL_THREAD
 from alerter.assessing import GATHER_SECONDS, Assessor
 from alerter.delivering import Courier
 from alerter.live_model import LiveModel
@@ -98,8 +99,8 @@ class Alerter:
         every(2, self.shadowing.catch_up)
         every(60, self.retraining.run)
         # These can block for long, on a download or a dead connection, and hold nothing that a stop must wait for.
-        threading.Thread(target=self._keep_model_loaded, daemon=True).start()
-        threading.Thread(target=self._follow_promotions, daemon=True).start()
+        threading.Thread(target=self._keep_model_loaded, name=MODEL_THREAD, daemon=True).start()
+        threading.Thread(target=self._follow_promotions, name=MODEL_THREAD, daemon=True).start()
         threading.Thread(target=self.db.relay_wake_ups, args=(self.stopping,), daemon=True).start()
 
     def stop(self) -> None:

@@ -1,11 +1,14 @@
 """The `crisis-alert` command: what each of its commands does. Each lives in the module of its name."""
 
+import os
 import sys
+import threading
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
+from alerter import MODEL_THREAD
 from app.lazy import lazy_group
 from crisis_alert.errors import CrisisAlertError
 
@@ -67,4 +70,14 @@ def main() -> None:
         cli()
     except CrisisAlertError as error:
         typer.echo(f"Error: {error}", err=True)
-        sys.exit(1)
+        _exit(1)
+    except SystemExit as ending:
+        _exit(ending.code)
+
+
+def _exit(status: str | int | None) -> None:
+    """Python's own clean-up aborts the process if a thread is still inside ONNX Runtime, loading a model."""
+    if isinstance(status, int) and any(thread.name == MODEL_THREAD for thread in threading.enumerate()):
+        sys.stdout.flush()
+        os._exit(status)
+    sys.exit(status)
