@@ -12,7 +12,6 @@ from itertools import chain, repeat
 import httpx
 from sqlalchemy.exc import SQLAlchemyError
 
-from alerter import MODEL_THREAD
 from alerter.assessing import GATHER_SECONDS, Assessor
 from alerter.delivering import Courier
 from alerter.live_model import LiveModel
@@ -36,6 +35,7 @@ from crisis_alert.settings import Settings
 from crisis_alert.store.clock import pull_back_times
 from crisis_alert.store.database import Database
 from crisis_alert.store.pruning import prune
+from crisis_alert.threads import MODEL_THREAD
 from crisis_alert.triage import escalation, pending, retention
 
 log = logging.getLogger(__name__)

@@ -8,9 +8,9 @@ from typing import Annotated
 
 import typer
 
-from alerter import MODEL_THREAD
 from app.lazy import lazy_group
 from crisis_alert.errors import CrisisAlertError
+from crisis_alert.threads import MODEL_THREAD
 
 RUN = {
     "serve": "Migrate the database, then run the alerter and the listener.",

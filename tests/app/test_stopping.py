@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from alerter import MODEL_THREAD
+from crisis_alert.threads import MODEL_THREAD
 
 STOPS_WHILE_A_MODEL_RUNS = """
 import sys, threading
