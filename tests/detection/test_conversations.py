@@ -98,6 +98,12 @@ def test_a_doubtful_answer_to_a_safety_question_reaches_a_person(lasso, answer):
     assert last(lasso, f"{ASKED} | {answer}").decision == "review"
 
 
+@pytest.mark.parametrize("shorthand", ["S\u0130", "s\u0131", "\u017fi"])
+def test_shorthand_in_letters_that_only_match_without_case_does_not_stop_an_assessment(lasso, shorthand):
+    assert last(lasso, f"S: any {shorthand} today? | I want to kill myself").decision == "alert"
+    assert last(lasso, f"{shorthand}: yes\nI want to kill myself").decision == "alert"
+
+
 def test_a_time_added_to_a_disclosure_makes_it_imminent(lasso):
     assert last(lasso, "I'm going to kill myself | tonight").urgency == "imminent"
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from crisis_alert.detection.assessment import Category
 from crisis_alert.detection.dialogue.answers import Answer, Says, answer_in
 from crisis_alert.detection.dialogue.finding import Finding, as_reason
-from crisis_alert.detection.dialogue.questions import ABBREVIATIONS, about_safety
+from crisis_alert.detection.dialogue.questions import about_safety, in_full
 from crisis_alert.detection.terms.term_list import Level
 from crisis_alert.detection.text.draft import Draft, Span
 
@@ -68,8 +68,8 @@ def _planned(finding: Finding) -> Finding:
 
 def _spelt_out(label: str, text: str) -> str:
     if short := _ABBREVIATION.fullmatch(label):
-        return ABBREVIATIONS[short[1].lower().replace("/", "")]
-    return ABBREVIATIONS["si"] if _PHQ_ITEM_9.search(label) and "phq" in text.lower() else label
+        return in_full(short[1])
+    return in_full("si") if _PHQ_ITEM_9.search(label) and "phq" in text.lower() else label
 
 
 def _boxes(text: str) -> Iterator[_Item]:

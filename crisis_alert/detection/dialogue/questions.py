@@ -11,7 +11,7 @@ from crisis_alert.detection.terms.syntax import Phrase
 from crisis_alert.detection.terms.term_list import Level, Matcher, read_terms
 from crisis_alert.detection.text.lemmas import LemmaText, fold
 
-ABBREVIATIONS = {
+_ABBREVIATIONS = {
     "si": "suicidal ideation",
     "sh": "self harm",
     "nssi": "self harm",
@@ -94,6 +94,11 @@ def _lists() -> tuple[Matcher, Matcher]:
     return danger, safety
 
 
+def in_full(abbreviation: str) -> str:
+    """A match that ignores case also takes letters such as the Turkish dotless i. Those stay as they are."""
+    return _ABBREVIATIONS.get(re.sub(r"\W", "", fold(abbreviation)), abbreviation)
+
+
 def about_safety(sentence: str) -> Question | None:
     """For a question, or for the label of a form's item."""
     lemmas = LemmaText(sentence)
@@ -113,7 +118,7 @@ def about_safety(sentence: str) -> Question | None:
 
 def safety_question(staff_text: str) -> Question | None:
     """The last of the staff's questions that is about safety."""
-    spelt_out = _ABBREVIATION.sub(lambda match: ABBREVIATIONS[re.sub(r"\W", "", match[0].lower())], staff_text)
+    spelt_out = _ABBREVIATION.sub(lambda match: in_full(match[0]), staff_text)
     sentences = _SENTENCE.findall(spelt_out)
     found: list[Question | None] = []
     for before, sentence, after in zip(["", *sentences], sentences, [*sentences[1:], ""], strict=False):
