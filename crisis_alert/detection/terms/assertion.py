@@ -11,8 +11,9 @@ from crisis_alert.detection.text.lemmas import LemmaText, sentence_bounds
 
 _REACH = 12
 
+_NEVER_HAVE = r"(?:not once|never|at no (?:point|time))(?: (?:this|in|since|during)(?: [^ ,.]+){1,3})? (?:have|do|did)"
 _NEGATION = (
-    r"(?:not|no|never|deny|without|zero|nor|neither|none|free of|outgrow|stop|quit|(?:not once|never) have i|"
+    rf"(?:not|no|never|deny|without|zero|nor|neither|none|free of|outgrow|stop|quit|{_NEVER_HAVE}(?: i)?|"
     r"nunca|jamas|ni|sin|tampoco|cero|ningun|ninguna|niego|deje de|nao|sem|不|没)"
 )
 _BRIDGE = (
@@ -32,13 +33,25 @@ _TAKES_A_CLAUSE = frozenset(["think", "say", "that", "like", "mean", "have", "qu
 # These hold a negation but deny nothing, as in "I can't stop cutting".
 _STRUGGLE = re.compile(
     r" (?:not (?:seem to )?(?:stop|quit)|(?:never|to|me|can|should) (?:stop|quit)|non stop|can not|could not|"
-    r"not to|(?:to|for|rather) not|not not|not want to want|"
+    rf"{_NEVER_HAVE} i (?:stop|quit)|(?:never|have not) (?:\S+ly |once |ever )(?:stop|quit)|(?:nunca|no he) dej\w+ de|"
+    r"(?:not|never|no|hardly|barely) (?:been |a |one |single )*(?:day|night|moment|minute|hour)(?: [^ ,.]+){0,6} not|"
+    r"not (?:that|like|as if) i (?:do|be|have) not|not to|(?:to|for|rather) not|not not|not want to want|"
     r"(?:try|hard|reason|struggle|fight|how|why|whether or|if)(?: [^ ,.]+){0,2} not|"
     r"not (?:promise|sure|say|guarantee)(?: [^ ,.]+){0,3} not|"
     r"(?:day|night|hour|through|go|get by)(?: [^ ,.]+){0,3} without|no puedo|no dejo de|para no|por no)"
     rf"(?: {_BRIDGE}){{0,7}} $"
 )
-_NO = r"(?:no|none|nope|never|deny|not at all|absolutely not|ninguno|ninguna|ningun dia|para nada|nunca)"
+# Nor does a comparison, as in "I have never wanted to die more" or "I don't think of suicide as much".
+_NEVER = re.compile(r" (?:never|ever|not once|have not|at no|nunca|jamas) [^,.]*$")
+_DEGREE_WITHIN = re.compile(r" (?:so|this|tan|tanto|tantas|tao|tanta) ")
+_DEGREE_AFTER = re.compile(
+    r" (?:[^ ,.]+ ){0,2}(?:(?<!any )(?<!no )more(?= than | [,.] | $| in my)|"
+    r"(?:so|this|as) (?:much|often|bad|badly|strong\w*)|like (?:this|i do)|any (?:less|little)|tanto|tan fuerte\w*) "
+)
+_NO = (
+    r"(?:no|none(?: whatsoever| at all)?|nope|never|deny|not at all|absolutely not|"
+    r"ninguno|ninguna|ningun dia|para nada|nunca)"
+)
 _DENIED_AFTER = re.compile(
     r" (?:(?:thought|ideation|urge|feel) )?(?:"
     rf"(?:[,.] {_NO} )+(?:\. |$)|free |have never |para nada |"
@@ -97,9 +110,10 @@ def stance(lemmas: LemmaText, start: int, end: int) -> Stance:
     has_subject = tokens[start] in _SUBJECTS
     deniable = not has_subject or tokens[start - 1] in _TAKES_A_CLAUSE
     if deniable and _DENIED_BEFORE.search(before) and not _STRUGGLE.search(before):
-        if _UNDONE_AFTER.match(after):
+        compares = _DEGREE_WITHIN.search(term) or _DEGREE_AFTER.match(after)
+        if _UNDONE_AFTER.match(after) or (compares and _NEVER.search(before)):
             return Stance.ASSERTED
-        return Stance.HEDGED if _SOFTENED_AFTER.match(after) else Stance.DENIED
+        return Stance.HEDGED if compares or _SOFTENED_AFTER.match(after) else Stance.DENIED
     so_far = before.rpartition(" .")[2] + term[1:]
     # A "no" that follows answers a heading or a question. It does not take back the writer's own statement.
     if _DENIED_AFTER.match(after) and (not _OWN_STATEMENT.search(so_far) or _QUESTION.search(so_far)):
