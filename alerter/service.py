@@ -6,6 +6,7 @@ import threading
 import time
 import uuid
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from itertools import chain, repeat
 
@@ -19,7 +20,7 @@ from alerter.polling import Poller
 from alerter.retraining_schedule import RetrainingSchedule
 from alerter.scoring import Scoring
 from alerter.shadowing import Shadowing
-from alerter.workers import Workers, guarded
+from alerter.workers import POLL_SECONDS, Workers, guarded
 from crisis_alert.errors import describe
 from crisis_alert.integrations.configured import configured_routes, configured_sources, team_jobs
 from crisis_alert.integrations.direct_alarms import DATABASE_LOST, DirectAlarms
@@ -114,7 +115,7 @@ class Alerter:
         """One pass over every duty, for cron. Returns what failed."""
         self.prepare()
         self.repair_model()
-        faults = [f"The {p.source.name} poll failed: {p.state().error}." for p in self.pollers if not p.poll()]
+        faults = [f"The {it.source.name} poll failed: {it.state().error}." for it in self._poll_while_settling()]
         for job in (*(poller.sweep for poller in self.pollers), *self.team_jobs):
             guarded(job)
         # A surge meets Slack's rate limit, and a slow route must have time to fall over, before the run ends.
@@ -130,6 +131,18 @@ class Alerter:
         with self.db.read() as tx:
             unsent = {route: waiting.count for route, waiting in health.undelivered(tx).items() if waiting.count}
         return faults + [f"{count} alert(s) are unsent on the {route} route." for route, count in unsent.items()]
+
+    def _poll_while_settling(self) -> list[Poller]:
+        """No alert waits for a later page, or for another source. Returns the pollers that failed."""
+        with ThreadPoolExecutor() as pool:
+            polls = {pool.submit(poller.poll): poller for poller in self.pollers}
+            try:
+                while wait(polls, POLL_SECONDS).not_done:
+                    self.settle(time.monotonic())
+            except BaseException:
+                self.stopping.set()  # Or the polls would hold up the exit.
+                raise
+        return [poller for poll, poller in polls.items() if not poll.result()]
 
     def _alerts_wait(self) -> bool:
         with self.db.read() as tx:

@@ -9,7 +9,7 @@ from crisis_alert.store import schema
 from tests.integrations.steps import alerted, hook, poll, sqlite_only, stored
 from tests.integrations.vendors import bundle, communication, query_of
 from tests.support.clinic import CRISIS, ROUTINE
-from tests.support.servers import Answer
+from tests.support.servers import Answer, eventually
 from tests.support.slack import texts
 
 
@@ -163,6 +163,18 @@ def test_a_rate_limit_in_the_middle_of_a_poll_is_waited_out(emr, fhir):
     assert poll(emr) is None
     assert alerted(emr) == [added[1]["id"]]
     assert fhir.requests[2].at - fhir.requests[1].at >= 0.3
+
+
+def test_a_single_run_alerts_on_the_first_page_while_the_next_is_awaited(emr, fhir):
+    def after_a_card(request, proceed):
+        if "_offset" in request.path:
+            eventually(lambda: emr.slack.cards)
+        return proceed()
+
+    fhir.largest_page, fhir.fault = 1, after_a_card
+    added = [fhir.add(patient=patient)["id"] for patient in ("p1", "p2")]
+    assert emr.alerter.run_once() == []
+    assert sorted(alerted(emr)) == sorted(added)
 
 
 @sqlite_only
