@@ -1,5 +1,6 @@
 """The `crisis-alert` command: what each of its commands does. Each lives in the module of its name."""
 
+import gc
 import os
 import sys
 import threading
@@ -66,6 +67,7 @@ def _options(
 
 
 def main() -> None:
+    gc.set_threshold(10_000)  # At the default, a tenth of a backlog's time goes on looking for cycles.
     try:
         cli()
     except CrisisAlertError as error:
