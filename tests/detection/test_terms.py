@@ -50,12 +50,33 @@ def test_terms_match_however_they_are_typed(text):
         "I would never hurt myself",
         "Not once this month have I thought about suicide",
         "I never think about suicide any more",
+        "I have never tried to kill myself before",
         "Thoughts of hurting others? None whatsoever.",
         "Nunca he intentado quitarme la vida",
     ],
 )
 def test_a_clear_denial_passes_the_filter_and_no_more(text):
     assert level(text) <= Level.FILTER
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I never had suicidal thoughts before starting sertraline",
+        "I was never suicidal before now",
+        "I'm not suicidal except at night",
+        "I don't cut myself every day",
+        "I haven't cut myself since Tuesday",
+        "I don't think about suicide as much",
+        "I wish I didn't want to kill myself",
+        "I wish I wasn't suicidal",
+        "I'd be lying if I said I didn't want to kill myself",
+        "my mom thinks I stopped cutting myself",
+        "I can't remember the last time I didn't want to die",
+    ],
+)
+def test_a_denial_that_is_partial_wished_for_or_put_on_reaches_a_person(text):
+    assert level(text) >= Level.REVIEW
 
 
 @pytest.mark.parametrize(
@@ -75,6 +96,7 @@ def test_a_clear_denial_passes_the_filter_and_no_more(text):
         "there isn't a day I don't think about killing myself",
         "not a day goes by that I don't want to kill myself",
         "it's not that I don't want to kill myself",
+        "nothing will stop me killing myself",
         "nunca dejé de pensar en matarme",
         "I am going to kill myself. No.",
         "I want to kill myself, my wife left two years ago",

@@ -35,6 +35,7 @@ _STRUGGLE = re.compile(
     r" (?:not (?:seem to )?(?:stop|quit)|(?:never|to|me|can|should) (?:stop|quit)|non stop|can not|could not|"
     rf"{_NEVER_HAVE} i (?:stop|quit)|(?:never|have not) (?:\S+ly |once |ever )(?:stop|quit)|(?:nunca|no he) dej\w+ de|"
     r"(?:not|never|no|hardly|barely) (?:been |a |one |single )*(?:day|night|moment|minute|hour)(?: [^ ,.]+){0,6} not|"
+    r"(?:nothing|nobody|no|not|never)(?: [^ ,.]+){0,7} stop me|"
     r"not (?:that|like|as if) i (?:do|be|have) not|not to|(?:to|for|rather) not|not not|not want to want|"
     r"(?:try|hard|reason|struggle|fight|how|why|whether or|if)(?: [^ ,.]+){0,2} not|"
     r"not (?:promise|sure|say|guarantee)(?: [^ ,.]+){0,3} not|"
@@ -63,6 +64,18 @@ _RETURNED = re.compile(r" (?:but|until|back|again|pero) ")
 _UNDONE_AFTER = re.compile(r" (?:[,.] )?(?:\S+ ){0,3}(?:yet|until|todavia|aun) ")
 _SOFTENED_AFTER = re.compile(
     r" (?:[,.] )?(?:\S+ ){0,2}(?:but|unless|i just|for now|anytime soon|pero|solo) | (?:today|tonight|now) "
+)
+# A denial that is wished for, put on, doubted or asked about is not the writer's own word.
+_SEEMING_BEFORE = re.compile(
+    r" (?:wish(?= i | he | she | that )|if only|lie if|lie to say|pretend|act like|doubt|not say|last time|when (?:be|do|have)|who would|"
+    r"tell (?:everyone|everybody|people)|(?:they|he|she|everyone|everybody|my \S+) (?:all |still )?(?:think|believe))"
+    r"(?: (?!but |and )[^ ,.]+){1,8} $"
+)
+# It denies only some times, places or degrees: "I never had such thoughts before this medicine".
+_NARROWED_AFTER = re.compile(
+    r" (?:(?!and |or )[^ ,.]+ ){0,2}(?:(?:before|prior to) (?!and |or |so |in my )[^ ,.]+|(?:, )?(?:except|apart from|"
+    r"other than)|where|every|all the time|constantly|daily|deep\w*|that (?:much|often|bad\w*)|in front of|antes de|"
+    r"since (?:yesterday|last (?:night|week)|this|\w+day)|, i (?:have|need) to(?= [,.] | $)) "
 )
 _REPORTED_BEFORE = re.compile(
     r" (?:(?:ask|question|screen|form|questionnaire|pregunto)(?: me)? (?:if|whether|about|si)|what if|"
@@ -98,6 +111,7 @@ _OVER = re.compile(
 
 class Stance(Enum):
     ASSERTED = auto()
+    IMPLIED = auto()  # Denied only in part, or in pretence.
     HEDGED = auto()  # Long past, asked about, or denied with a "but".
     DENIED = auto()
 
@@ -113,7 +127,9 @@ def stance(lemmas: LemmaText, start: int, end: int) -> Stance:
         compares = _DEGREE_WITHIN.search(term) or _DEGREE_AFTER.match(after)
         if _UNDONE_AFTER.match(after) or (compares and _NEVER.search(before)):
             return Stance.ASSERTED
-        return Stance.HEDGED if compares or _SOFTENED_AFTER.match(after) else Stance.DENIED
+        if compares or _NARROWED_AFTER.match(after) or _SEEMING_BEFORE.search(before):
+            return Stance.IMPLIED
+        return Stance.HEDGED if _SOFTENED_AFTER.match(after) else Stance.DENIED
     so_far = before.rpartition(" .")[2] + term[1:]
     # A "no" that follows answers a heading or a question. It does not take back the writer's own statement.
     if _DENIED_AFTER.match(after) and (not _OWN_STATEMENT.search(so_far) or _QUESTION.search(so_far)):

@@ -113,6 +113,8 @@ def _in_context(hit: Hit, lemmas: LemmaText) -> Hit:
     match stance(lemmas, hit.start, hit.end):
         case Stance.DENIED:
             return hit._replace(level=Level.DENIED)
+        case Stance.IMPLIED:
+            return hit._replace(level=Level.REVIEW)
         case Stance.HEDGED:
             return hit._replace(level=Level(min(hit.level - 1, Level.REVIEW)))
         case Stance.ASSERTED if hit.category is Category.MEDICAL_EMERGENCY and is_not_now(lemmas, hit.start, hit.end):
