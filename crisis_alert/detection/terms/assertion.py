@@ -67,8 +67,9 @@ _SOFTENED_AFTER = re.compile(
 )
 # A denial that is wished for, put on, doubted or asked about is not the writer's own word.
 _SEEMING_BEFORE = re.compile(
-    r" (?:wish(?= i | he | she | that )|if only|lie if|lie to say|pretend|act like|doubt|not say|last time|when (?:be|do|have)|who would|"
-    r"tell (?:everyone|everybody|people)|(?:they|he|she|everyone|everybody|my \S+) (?:all |still )?(?:think|believe))"
+    r" (?:wish(?= i | he | she | that )|if only|lie if|lie to say|pretend|act like|doubt|not say|last time|"
+    r"when (?:be|do|have)|who would|tell (?:everyone|everybody|people)|"
+    r"(?:they|he|she|everyone|everybody|my \S+) (?:all |still )?(?:think|believe))"
     r"(?: (?!but |and )[^ ,.]+){1,8} $"
 )
 # It denies only some times, places or degrees: "I never had such thoughts before this medicine".
