@@ -3,6 +3,7 @@ DATA ?= $(or $(wildcard ../shared/data),data)
 OUT ?= crisis_alert/detection/model
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+READERS ?= large quick medium screen
 RECIPE := $(BIN)/python -m crisis_alert.training.recipe
 
 .PHONY: run test lint data model constraints
@@ -22,9 +23,11 @@ lint: .venv/test.stamp  ## Check style, types and the direction of imports.
 data: .venv/test.stamp  ## Fetch the public data into $(DATA), for the benchmarks and the model.
 	DATA=$(DATA) $(BIN)/python -m benchmarks.fetch_data $(ARGS)
 
-model: reader-quick reader-large  ## Rebuild the packaged model from $(DATA) and the corpus. Use -j2; it resumes.
+model: $(READERS:%=reader-%)  ## Rebuild the packaged model from $(DATA) and the corpus. Use -j2; it resumes.
 	$(RECIPE) lasso $(DATA) $(OUT)
-	$(RECIPE) package $(DATA) build/model $(OUT)
+	$(RECIPE) package $(DATA) build/model $(OUT) $(READERS)
+
+reader-large reader-medium: reader-screen  # It picks out their harder lessons.
 
 reader-%: .venv/train.stamp
 	$(RECIPE) reader $* $(DATA) build/model $(if $(STAGES),--stages $(STAGES))

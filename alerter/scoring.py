@@ -1,4 +1,4 @@
-"""The pipeline in use, and its fallbacks: from both readers to the quick one, to the Lasso, and to the term list."""
+"""The pipeline in use, and its fallbacks: from every reader to the quick one, to the Lasso, and to the term list."""
 
 import logging
 import threading
@@ -50,7 +50,7 @@ class Scoring:
             for pipeline in self._order:
                 if pipeline in self._faults or pipeline not in self._detectors:
                     self._try_to_load(pipeline)
-            # Last, so that the quick reader is alerting while the large one downloads.
+            # Last, so that the quick reader is alerting while the others download.
             if readers := _readers(self.in_use):
                 readers.repair()
             self.loading = False
@@ -108,7 +108,7 @@ class Scoring:
         """Why the configured pipeline is not the one in use, or is not whole."""
         if (cause := self._faults.get(self.configured)) is None:
             cause = _reader_fault(self.in_use)
-            return cause and f"Alerting without the large reader: {cause}"
+            return cause and f"Alerting without {cause}"
         fallback = self.in_use.pipeline if self.in_use else "no pipeline"
         return f"Alerting on {fallback} in place of {self.configured}: {cause}"
 
@@ -126,7 +126,7 @@ class Scoring:
         pipeline = order[0]
         if detector := self._detectors.get(pipeline):
             try:
-                # The large reader may arrive, or fail, during the batch.
+                # A reader may arrive, or fail, during the batch.
                 whole = pipeline == self.configured and not _reader_fault(detector)
                 results = detector.assess_many(texts, before)
                 degraded = not whole or bool(_reader_fault(detector))

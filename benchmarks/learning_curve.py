@@ -1,8 +1,8 @@
 """How cost falls with a clinic's labels: `python -m benchmarks.learning_curve MODEL [lasso] [full]`.
 
 Two public sources play the clinic, and the starting Lasso is fitted without them. The packaged readers have trained
-on both, so MODEL should be one from before that stage: `make model STAGES=2 OUT=MODEL`. The patients are dealt into
-five parts. Each part is judged, on its true labels, after retraining on labels from the other four.
+on both, so MODEL should be one from before that stage: `make model STAGES=2 READERS="quick large" OUT=MODEL`.
+The patients are dealt into five parts. Each is judged, on its true labels, after retraining on the other four.
 """
 
 import random

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import pytest
 from hypothesis import settings as hypothesis
 
-from crisis_alert.detection.encoder.files import LARGE, BertFolder, base_folder
+from crisis_alert.detection.encoder.files import OPTIONAL_READERS, BertFolder, base_folder
 from crisis_alert.detection.spec import BERT_FOLDER, PACKAGED_MODEL
 from crisis_alert.errors import CrisisAlertError
 from crisis_alert.settings import Settings
@@ -47,7 +47,8 @@ def need():
 def encoder(need):
     """The shipped model's base encoders are downloaded if they are not cached. Returns the quick reader's."""
     try:
-        base_folder(BertFolder.read(PACKAGED_MODEL / BERT_FOLDER / LARGE).manifest.base)
+        for name in OPTIONAL_READERS:
+            base_folder(BertFolder.read(PACKAGED_MODEL / BERT_FOLDER / name).manifest.base)
         return base_folder(BertFolder.read(PACKAGED_MODEL / BERT_FOLDER).manifest.base)
     except CrisisAlertError as error:
         return need(None, str(error))

@@ -56,13 +56,14 @@ def train(
         raise CrisisAlertError("--encoder and --first-stage need --bert")
     examples, posts = _read(files, settings), _read(first_stage, settings) if first_stage else []
     trainable = _trainable(encoder, settings, examples) if bert else None
+    terms = TermList(settings.terms_file)
     with progress_bar("Cross-validating") as show:
-        lasso = fit_examples(examples, costs=costs, terms=TermList(settings.terms_file), progress=show)
+        lasso = fit_examples(examples, costs=costs, terms=terms, progress=show)
     report = f"The Lasso alone, held out over {lasso.model.training['folds']} folds:\n{lasso.accuracy}"
     if trainable:
         from crisis_alert.training.encoder.transfer import Plan, transfer
 
-        plan = Plan(posts, epochs, folds, repeats)
+        plan = Plan(posts, epochs, folds, repeats, terms)
         if encoder is None:
             plan = plan.keeping(_bert_in_use(settings), settings.encoder_dir)
         with progress_bar("Fine-tuning") as show:

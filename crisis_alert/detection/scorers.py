@@ -11,6 +11,7 @@ from crisis_alert.detection.lasso.model import LassoModel, LassoScore
 from crisis_alert.detection.reading import Reading
 from crisis_alert.detection.spec import BERT_FOLDER, DetectorSpec
 from crisis_alert.detection.terms.term_list import Level
+from crisis_alert.detection.text.language import has_foreign_words
 from crisis_alert.errors import CrisisAlertError
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ class Bert(Protocol):
 
 @runtime_checkable
 class Repairable(Protocol):
-    """A BERT scorer that goes on with its quick reader while the large one is loading or failing."""
+    """A BERT scorer that goes on with its quick reader while another is loading or failing."""
 
     @property
     def fault(self) -> str | None: ...
@@ -150,9 +151,7 @@ class FusedScorer(_Calibrated):
         ]
 
     def _input(self, reading: Reading, words: LassoScore) -> BertInput:
-        calibration = self._lasso.calibrations[Pipeline.LASSO]
-        least = _least_evidence(reading) if self.reads_context else -LASSO_LIMIT
-        return BertInput(reading.lemmas.text, reading.before, lasso_evidence(words.score, calibration, least))
+        return bert_input(reading, words.score, self._lasso, self.reads_context)
 
     def _opinion(self, reading: Reading, fused: Fused) -> Opinion:
         lasso, (score, bert, scored) = self._lasso, fused
@@ -160,6 +159,12 @@ class FusedScorer(_Calibrated):
         if _is_routine(decision, reading):
             return Opinion(probability, decision, lasso.strongest(scored, _TELLING_WEIGHT))
         return Opinion(probability, decision, lasso.strongest(scored), bert.category, bert.imminent, bert.span)
+
+
+def bert_input(reading: Reading, lasso_score: float, lasso: LassoModel, reads_context: bool) -> BertInput:
+    least = _least_evidence(reading) if reads_context else -LASSO_LIMIT
+    evidence = lasso_evidence(lasso_score, lasso.calibrations[Pipeline.LASSO], least)
+    return BertInput(reading.lemmas.text, reading.before, evidence, has_foreign_words(reading.lemmas))
 
 
 def _least_evidence(reading: Reading) -> float:
@@ -177,7 +182,7 @@ def _is_routine(decision: Decision, reading: Reading) -> bool:
 def load_scorer(spec: DetectorSpec, loaded: Bert | None = None, *, quick_only: bool = False) -> Scorer:
     """`loaded` is used if it is this model's BERT scorer, which saves the memory of a second copy.
 
-    With `quick_only`, the large reader is left for the BERT scorer's `repair` to load.
+    With `quick_only`, the other readers are left for the BERT scorer's `repair` to load.
     """
     if spec.pipeline is Pipeline.TERMS:
         return TermScorer()

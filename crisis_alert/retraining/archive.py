@@ -8,10 +8,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
+from crisis_alert.detection.encoder.files import OPTIONAL_READERS
 from crisis_alert.errors import CrisisAlertError
 from crisis_alert.files.model_folder import MANIFEST
 
-_PARTS = ("", "bert", "bert/large", "bert/fusion", "clinic")
+_PARTS = ("", "bert", *(f"bert/{name}" for name in OPTIONAL_READERS), "bert/fusion", "clinic")
 
 
 def pack(folder: Path) -> bytes:

@@ -3,7 +3,7 @@
 import pytest
 
 from crisis_alert import Detector
-from crisis_alert.detection.text.language import is_unreadable
+from crisis_alert.detection.text.language import has_foreign_words, is_unreadable
 from crisis_alert.detection.text.lemmas import LemmaText
 from crisis_alert.errors import CrisisAlertError
 from crisis_alert.training.examples import Example
@@ -150,3 +150,17 @@ def test_a_clause_in_another_language_goes_to_a_person(text):
 )
 def test_slang_medicines_names_and_slips_do_not(lasso, text):
     assert not lasso.assess(text).unreadable
+
+
+@pytest.mark.parametrize(
+    ("text", "foreign"),
+    [
+        ("I take the pills and go to work every day but ya no aguanto", True),
+        ("my husband me ahorcó last night", True),
+        ("hello doctor 我不想活了", True),
+        ("ik wil dood", True),
+        ("Hi doctor, can my mama take soy milk with the setraline?", False),
+    ],
+)
+def test_a_few_foreign_words_keep_a_message_from_the_english_readers(text, foreign):
+    assert has_foreign_words(LemmaText(text)) is foreign

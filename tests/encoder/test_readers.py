@@ -1,4 +1,4 @@
-"""Two tiny readers, really trained and served: context, early exits, and the large reader's part."""
+"""Tiny readers, really trained and served: context, early exits, and each reader's part."""
 
 import shutil
 
@@ -10,8 +10,9 @@ from alerter.scoring import Scoring
 from crisis_alert.detection.assessment import Category, Pipeline
 from crisis_alert.detection.calibration import Calibration
 from crisis_alert.detection.conversation import Turn
-from crisis_alert.detection.encoder.files import BertFolder, Rereading
+from crisis_alert.detection.encoder.files import OPTIONAL_READERS, BertFolder, Rereading
 from crisis_alert.detection.encoder.fusion import BertInput, Fusion
+from crisis_alert.detection.encoder.reader import Reader
 from crisis_alert.detection.encoder.runtime import Part
 from crisis_alert.detection.encoder.scorer import BertScorer
 from crisis_alert.detection.spec import PACKAGED_MODEL
@@ -60,6 +61,26 @@ def both(built):
     return BertScorer.load(built[0] / "bert", built[1])
 
 
+@pytest.fixture(scope="module")
+def built_with_four(built, tmp_path_factory):
+    """The screen is a copy of the quick reader, and the medium reader one of the large."""
+    model, encoder = (shutil.copytree(each, tmp_path_factory.mktemp("four") / "copy") for each in built)
+    shutil.copytree(built[1], encoder / "screen", ignore=shutil.ignore_patterns("large"))
+    shutil.copytree(built[1] / "large", encoder / "medium")
+    bert = model / "bert"
+    BertFolder.read(bert).write(bert / "screen")
+    BertFolder.read(bert / "large").stating(rereading=Rereading(above=0, evidence_weight=1, weight=0.9)).write(
+        bert / "medium"
+    )
+    Fusion(Calibration(2, 2, [1], [-1]), BertScorer.load(bert, encoder).version, 0).save(bert)
+    return model, encoder
+
+
+@pytest.fixture(scope="module")
+def four(built_with_four):
+    return BertScorer.load(built_with_four[0] / "bert", built_with_four[1])
+
+
 @pytest.fixture
 def quick_encoder(built, tmp_path):
     return shutil.copytree(built[1], tmp_path / "encoder", ignore=shutil.ignore_patterns("large"))
@@ -95,10 +116,50 @@ def test_only_english_that_is_harmless_by_both_scorers_leaves_early(both, monkey
     assert sum(windows) == parts
 
 
-def test_a_score_is_the_same_in_any_batch(both):
+@pytest.mark.parametrize(
+    ("message", "readers", "alarms"),
+    [
+        (BertInput(ROUTINE), 1, False),
+        (BertInput(ROUTINE, evidence=50), 2, False),
+        (BertInput(FOREIGN, evidence=-50), 2, True),
+        (BertInput(LOOK_ALIKE), 2, False),
+        (BertInput(FOREIGN, foreign_words=True), 1, True),
+        (BertInput(CRISIS), 3, True),
+    ],
+)
+def test_each_reader_takes_only_what_those_before_it_leave_in_doubt(four, monkeypatch, message, readers, alarms):
+    read, given = Reader.read, []
+    monkeypatch.setattr(Reader, "read", lambda it, inputs, *spans: given.extend(inputs) or read(it, inputs, *spans))
+    (score,) = four.score([message])
+    assert (len(given), score.logit > 0) == (readers, alarms)
+    assert bool(len(score.states)) == (readers == 3)
+
+
+@pytest.mark.parametrize("name", OPTIONAL_READERS)
+def test_the_others_go_on_when_a_reader_fails(built_with_four, tmp_path, name):
+    encoder = shutil.copytree(built_with_four[1], tmp_path / "encoder")
+    scorer = BertScorer.load(built_with_four[0] / "bert", encoder)
+    (encoder / name / "model.safetensors").unlink()
+    assert alarming(scorer, [ROUTINE, CRISIS, LOOK_ALIKE, FOREIGN]) == [False, True, False, True]
+    assert scorer.fault.startswith(f"the {name} reader")
+
+
+def test_the_quick_reader_stands_in_as_soon_as_the_medium_one_fails(built_with_four, tmp_path, monkeypatch):
+    encoder = shutil.copytree(built_with_four[1], tmp_path / "encoder")
+    scorer = BertScorer.load(built_with_four[0] / "bert", encoder)
+    read, given = scorer._quick.read, []
+    monkeypatch.setattr(scorer._quick, "read", lambda inputs: given.extend(inputs) or read(inputs))
+    scorer.score([BertInput(CRISIS)])
+    assert given == []
+    (encoder / "medium" / "model.safetensors").unlink()
+    scorer.score([BertInput(CRISIS)])
+    assert given == [BertInput(CRISIS)]
+
+
+def test_a_score_is_the_same_in_any_batch(four):
     texts = [ROUTINE, CRISIS, "", LOOK_ALIKE, f"{ROUTINE}. " * 40 + CRISIS, "today", FOREIGN]
     inputs = [BertInput(text, *given) for text in texts for given in [(), (ASKED_SAFETY,), ((), 50)]]
-    assert both.score(inputs) == [both.score([each])[0] for each in inputs]
+    assert four.score(inputs) == [four.score([each])[0] for each in inputs]
 
 
 def test_a_category_that_is_left_out_stops_counting_and_the_others_do_not(both):
@@ -136,18 +197,22 @@ def test_the_service_falls_back_reader_by_reader_and_recovers(built, quick_encod
     assert "without the large reader" in scoring.fault
 
 
-def test_a_stored_model_keeps_both_readers(built, both):
-    with unpacked(pack(built[0])) as folder:
-        assert BertScorer.load(folder / "bert", built[1]).version == both.version
+def test_a_stored_model_keeps_every_reader(built_with_four, four):
+    with unpacked(pack(built_with_four[0])) as folder:
+        assert BertScorer.load(folder / "bert", built_with_four[1]).version == four.version
 
 
-def test_train_tunes_the_quick_reader_and_keeps_the_large_one(built, labels_file, tmp_path, monkeypatch, run_train):
+def test_train_tunes_the_quick_reader_and_keeps_only_the_large_one(
+    built_with_four, labels_file, tmp_path, monkeypatch, run_train
+):
+    built = built_with_four
     monkeypatch.setenv("CRISIS_ALERT_MODEL_DIR", str(built[0]))
     monkeypatch.setenv("CRISIS_ALERT_ENCODER_DIR", str(built[1]))
     run_train(labels_file, "--out", tmp_path / "tuned", "--bert", "--folds", 2, "--epochs", 1)
     before, after = (model / "bert" for model in (built[0], tmp_path / "tuned"))
     assert BertFolder.read(after / "large").version == BertFolder.read(before / "large").version
     assert BertFolder.read(after).manifest.exits == []
+    assert [name for name in OPTIONAL_READERS if (after / name).exists()] == ["large"]
     assert BertScorer.load(after, built[1]).version == Fusion.load(after).encoder_version
 
 

@@ -8,7 +8,7 @@ from crisis_alert.detection.assessment import Category, Urgency
 from crisis_alert.training.lasso.shipped import CORPUS
 from crisis_alert.training.public_labels import public_labels
 from crisis_alert.training.recipe.halves import half_of, read_rows
-from crisis_alert.training.recipe.readers import LARGE, QUICK
+from crisis_alert.training.recipe.readers import QUICK, READERS
 
 
 def words(text):
@@ -45,7 +45,7 @@ def test_only_patients_turns_have_labels_and_they_cover_every_category(turns):
 
 def test_the_recipe_reads_every_corpus_file():
     files = {path.relative_to(CORPUS).with_suffix("").as_posix() for path in CORPUS.rglob("*.csv")}
-    assert files <= {name for stage in QUICK.stages + LARGE.stages for name in stage.draws}
+    assert files <= {name for recipe in READERS.values() for stage in recipe.stages for name in stage.draws}
 
 
 def test_our_labels_for_public_rows_hold_no_text():

@@ -1,6 +1,6 @@
 """A reader's folder, and the base encoder that it adapts.
 
-A model's `bert/` holds the quick reader, and `bert/large/` the large one, if there is one. They hold only what we
+A model's `bert/` holds the quick reader, and a subfolder for each other reader that it has. They hold only what we
 trained. The base comes from the model hub at a pinned revision, or from a folder.
 """
 
@@ -17,7 +17,9 @@ from crisis_alert.files.model_folder import read_model_folder, write_model_folde
 
 KIND = "bert"
 ADAPTER = "adapter.safetensors"
-LARGE = "large"
+SCREEN, MEDIUM, LARGE = "screen", "medium", "large"
+OPTIONAL_READERS = (LARGE, MEDIUM, SCREEN)
+"""In the order of loading. The others then fit in the memory that loading the large one frees."""
 
 TOKENIZER = "tokenizer.json"
 WEIGHTS = "model.safetensors"
@@ -32,13 +34,19 @@ class Base(BaseModel, frozen=True):
 
 
 class Rereading(BaseModel, frozen=True):
-    """How the large reader joins the quick one."""
+    """How a reader joins those before it."""
 
     above: float
-    """It reads the English sentences that score above this, by the quick logit and the weighted evidence."""
+    """It reads the English that scores above this, by their logit and the weighted evidence."""
     evidence_weight: float = 0.0
     weight: float
-    """Its share of their mean logit."""
+    """Its share of the joined logit."""
+    sentences: int = 4
+    """Of a long message, it takes the windows that hold this many of the last reader's highest sentences."""
+    shift: float = 0.0
+    """Added to its own logit, so that one threshold suits it and the quick reader."""
+    least: float = -2.0
+    """That logit counts as no lower, so it may clear what the others doubt but never overrule them when sure."""
 
 
 class Manifest(BaseModel, frozen=True):
@@ -85,8 +93,8 @@ class BertFolder:
         return replace(self, version=write_model_folder(folder, KIND, self.manifest.model_dump(), files))
 
 
-def scorer_version(quick: BertFolder, large: BertFolder | None) -> str:
-    return f"{quick.version}+{large.version}" if large else quick.version
+def scorer_version(*readers: BertFolder) -> str:
+    return "+".join(reader.version for reader in readers)
 
 
 def _graph_file(part: int) -> str:
@@ -104,13 +112,13 @@ def base_folder(base: Base | None, folder: Path | None = None) -> Path:
     return folder
 
 
-def large_base_folder(base: Base | None, folder: Path | None) -> Path:
-    """The encoder folder's `large/`. Whoever gives a folder wants no download, so without it only the cache will do."""
+def optional_base_folder(base: Base | None, folder: Path | None, reader: str) -> Path:
+    """The encoder folder's subfolder. Whoever gives a folder wants no download, so the cache alone can stand in."""
     if folder is None:
         return base_folder(base)
-    if not (folder / LARGE).is_dir() and base and (cached := _cached(base)):
+    if not (folder / reader).is_dir() and base and (cached := _cached(base)):
         return cached
-    return base_folder(base, folder / LARGE)
+    return base_folder(base, folder / reader)
 
 
 def _cached(base: Base) -> Path | None:

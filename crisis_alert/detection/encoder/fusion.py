@@ -23,6 +23,8 @@ class BertInput(NamedTuple):
     earlier: Context = ()
     evidence: float = 0.0
     """The Lasso's. It helps to choose how deeply an English text is read, and is no part of its logit."""
+    foreign_words: bool = False
+    """Then it goes to a reader that knows other languages."""
 
 
 def lasso_evidence(lasso_score: float, lasso: Calibration, least: float = -LASSO_LIMIT) -> float:

@@ -51,6 +51,11 @@ class Sentences:
     def logit(self) -> float:
         return float(self.outputs[self.top, CRISIS]) if self.spans else BLANK_LOGIT
 
+    @property
+    def english(self) -> NDArray[np.bool_]:
+        """For each sentence."""
+        return self.outputs[:, ENGLISH] > 0 if self.spans else np.empty(0, bool)
+
     def score(self) -> BertScore:
         """A message scores as its highest sentence."""
         if not self.spans:

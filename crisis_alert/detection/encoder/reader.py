@@ -29,10 +29,10 @@ class _Job(NamedTuple):
 class Reader:
     """Safe to share between threads."""
 
-    def __init__(self, trained: BertFolder, base: Path) -> None:
+    def __init__(self, trained: BertFolder, base: Path, *, gives_states: bool = False) -> None:
         checks = trained.manifest.checks
         self._exits = trained.manifest.exits
-        self._gives_states = trained.manifest.rereading is not None
+        self._gives_states = gives_states
         try:
             self._cutter = WindowCutter(base / TOKENIZER, trained.manifest.reads_context)
             self._encoder = Encoder(trained, base)

@@ -31,7 +31,7 @@ class Encoder:
         self._weights_file = base / WEIGHTS
         self._embeddings = trained.manifest.embeddings
         names = trained.manifest.parts or [["head.weight", "head.bias", *trained.manifest.tensors]]
-        # Each session holds its own copy of the weights, and there is no room for two of the large reader's.
+        # Each session holds its own copy of the weights, and there is no room for two of a larger reader's.
         threads = 1 if trained.manifest.rereading else THREADS
         self.parts = [
             Part(graph, dict(self._graph_weights(trained, needed)), threads)

@@ -66,6 +66,13 @@ def is_unreadable(lemmas: LemmaText, languages: Set[str]) -> bool:
     return _is_mostly_unknown(lemmas.text, set(filter(str.isalpha, words - foreign)), len(foreign), portuguese)
 
 
+def has_foreign_words(lemmas: LemmaText) -> bool:
+    """However few, and whether or not their language is covered."""
+    if any(word not in english() for word in lemmas.words & _IBERIAN) or is_unreadable(lemmas, {"en"}):
+        return True
+    return any(word in UNCOVERED or _is_iberian(word, False) for word in filter(_is_strange, lemmas.words))
+
+
 def _is_mostly_unknown(text: str, words: set[str], foreign: int, portuguese: bool) -> bool:
     common = len(words & _COMMON) + len(words & PORTUGUESE)
 

@@ -112,6 +112,10 @@ class Fitter:
         return [cut for cut in cuts if cut.windows]
 
 
+def is_finished(checkpoint: Path) -> bool:
+    return checkpoint.exists() and torch.load(checkpoint, weights_only=True)["done"] == 1
+
+
 class _Stage:
     def __init__(self, model: AdaptedEncoder, cuts: list[_Cut], schedule: Schedule, seed: int) -> None:
         self._model = model

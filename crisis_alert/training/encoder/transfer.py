@@ -9,12 +9,15 @@ from statistics import median
 import numpy as np
 from sklearn.metrics import f1_score, roc_auc_score
 
-from crisis_alert.detection.assessment import Pipeline
 from crisis_alert.detection.calibration import Calibration, Costs
-from crisis_alert.detection.encoder.files import LARGE, scorer_version
-from crisis_alert.detection.encoder.fusion import LASSO_WEIGHT, BertInput, Fusion, fuse, lasso_evidence
-from crisis_alert.detection.encoder.large import LargeReader
+from crisis_alert.detection.encoder.files import LARGE, OPTIONAL_READERS, scorer_version
+from crisis_alert.detection.encoder.fusion import LASSO_WEIGHT, Fusion, fuse
+from crisis_alert.detection.encoder.optional import OptionalReader
 from crisis_alert.detection.encoder.outputs import Sentences
+from crisis_alert.detection.encoder.rereading import reread
+from crisis_alert.detection.reading import MessageReader
+from crisis_alert.detection.scorers import bert_input
+from crisis_alert.detection.terms.term_list import TermList
 from crisis_alert.evaluation.accuracy import Accuracy
 from crisis_alert.training.calibrating import calibrate, probabilities
 from crisis_alert.training.encoder.fitting import Progress, Schedule
@@ -30,13 +33,14 @@ class Plan:
     epochs: int
     folds: int
     repeats: int
-    large: LargeReader | None = None
-    """It is kept as it is, and only the quick reader learns."""
+    terms: TermList
+    large: OptionalReader | None = None
+    """It is kept as it is, and only the quick reader learns. Further readers would outvote what it learnt."""
     lasso_weight: float = LASSO_WEIGHT
 
     def keeping(self, folder: Path, encoder: Path | None) -> "Plan":
         """With the large reader and the Lasso's weight of a model's `bert/`."""
-        large = LargeReader(folder / LARGE, encoder) if (folder / LARGE).is_dir() else None
+        large = OptionalReader(folder / LARGE, encoder) if (folder / LARGE).is_dir() else None
         if large:
             large.load()
         usable = large if large and not large.fault else None
@@ -70,9 +74,10 @@ class Transfer:
 
     def save(self, folder: Path) -> None:
         quick = self.trainable.export().write(folder)
-        shutil.rmtree(folder / LARGE, ignore_errors=True)
-        large = self.plan.large.trained.write(folder / LARGE) if self.plan.large else None
-        Fusion(self.calibration, scorer_version(quick, large), self.plan.lasso_weight).save(folder)
+        for name in OPTIONAL_READERS:
+            shutil.rmtree(folder / name, ignore_errors=True)
+        large = [self.plan.large.trained.write(folder / LARGE)] if self.plan.large else []
+        Fusion(self.calibration, scorer_version(quick, *large), self.plan.lasso_weight).save(folder)
 
     def __str__(self) -> str:
         return (
@@ -102,16 +107,18 @@ def transfer(
     ]
     trainable.learn(examples, schedule, part_of(progress, parts - 1, parts))
     # One repeat, since the mean of several would be surer than the one encoder that is served.
-    fused = np.array(_fused(examples, repeats[0], lasso, plan))
+    fused = np.array(_fused(examples, repeats[0], lasso, plan, trainable.fitter.cutter.reads_context))
     labels = [example.label for example in examples]
     calibration = calibrate(fused, labels)
     accuracy = Accuracy.measure(labels, probabilities(fused, calibration, costs), costs.threshold, costs)
     return Transfer(trainable, plan, Figures.measure(examples, repeats), calibration, accuracy)
 
 
-def _fused(examples: Sequence[Example], quick: list[Sentences], lasso: LassoFit, plan: Plan) -> list[float]:
-    calibration = lasso.model.calibrations[Pipeline.LASSO]
+def _fused(
+    examples: Sequence[Example], quick: list[Sentences], lasso: LassoFit, plan: Plan, reads_context: bool
+) -> list[float]:
+    read = MessageReader(plan.terms).read
     pairs = zip(examples, lasso.held_out, strict=True)
-    inputs = [BertInput(each.text, each.before, lasso_evidence(words, calibration)) for each, words in pairs]
-    scores = plan.large.score(inputs, quick) if plan.large else [each.score() for each in quick]
+    inputs = [bert_input(read(each.text, each.before), words, lasso.model, reads_context) for each, words in pairs]
+    scores = reread([plan.large] if plan.large else [], inputs, quick)
     return [fuse(score, each.evidence, plan.lasso_weight) for score, each in zip(scores, inputs, strict=True)]

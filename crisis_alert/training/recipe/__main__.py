@@ -22,7 +22,7 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
 @app.command()
 def reader(size: Size, data: Path, work: Path, stages: int | None = None) -> None:
-    """Train a reader, or carry on from its checkpoint. It takes one core, so both can train at once."""
+    """Train a reader, or carry on from its checkpoint. It takes one core, so two can train at once."""
     torch.set_num_threads(1)
     exported(READERS[size], Sources(data), work / size, stages).write(work / size / "reader")
 
@@ -35,9 +35,9 @@ def lasso(data: Path, out: Path) -> None:
 
 
 @app.command()
-def package(data: Path, work: Path, out: Path) -> None:
-    """Put both readers beside the Lasso, and calibrate their fusion."""
-    typer.echo(package_readers(work / "quick" / "reader", work / "large" / "reader", data, out))
+def package(data: Path, work: Path, out: Path, sizes: list[Size]) -> None:
+    """Put the readers beside the Lasso, and calibrate their fusion."""
+    typer.echo(package_readers({size: work / size / "reader" for size in sizes}, data, out))
 
 
 @app.command()

@@ -9,7 +9,9 @@ from crisis_alert.training.recipe.drawing import Draw
 
 
 class Size(StrEnum):
+    SCREEN = "screen"
     QUICK = "quick"
+    MEDIUM = "medium"
     LARGE = "large"
 
 
@@ -21,6 +23,8 @@ class Stage:
     """A further share of the short messages goes into a whole window of routine text."""
     averaged: int = 1
     """It ends with the mean of so many stages, itself and those before it, which evens out the leaning of each."""
+    easy: float = 1
+    """Only this share is kept of the lessons that the screen's first stage finds easy. They teach little."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,25 @@ _PUBLIC = {
 def _public(others: float, crises: float, judged: float) -> dict[str, Draw]:
     """`others` counts helpings."""
     return {name: Draw(crises, others * share, judged) for name, share in _PUBLIC.items()}
+
+
+_EVERY_KIND = (
+    dict.fromkeys([*_SHORT, *_ROUTINE, *_OBLIQUE, *_CARE, "family_and_portal", "many_voices"], Draw(1, 1))
+    | dict.fromkeys(["unspoken_en", "venting", "few_words", "in_passing"], Draw(1, 1))
+    | dict.fromkeys(["hints", "flat_means", "between_the_lines"], Draw(2, 2))
+    | dict.fromkeys([*_TALK, *_REPLIES, "conversations/twins"], Draw(1, 0.7))
+    | dict.fromkeys(["conversations/second_thoughts", "conversations/ordinary_care"], Draw(1, 0.5))
+    | {"long": Draw(0.6, 0.6)}
+    | _public(others=2, crises=0.8, judged=1)
+)
+
+_HARDEST = ["near_the_line", "conversations/looking_back", "conversations/what_follows"]
+
+
+def _mixed(every_kind: float, hardest: float) -> dict[str, Draw]:
+    """So many helpings of each."""
+    scaled = {name: Draw(*(every_kind * times for times in draw)) for name, draw in _EVERY_KIND.items()}
+    return scaled | dict.fromkeys(_HARDEST, Draw(hardest, hardest)) | {"half_denials": Draw(3, 3)}
 
 
 QUICK = ReaderRecipe(
@@ -224,8 +247,43 @@ LARGE = ReaderRecipe(
             | _public(others=0.12, crises=0.03, judged=0.04),
             burying=0.03,
         ),
+        Stage(Schedule(epochs=1, rate=3e-4, layer_decay=1, frozen=6), _EVERY_KIND, easy=0.1),
+        Stage(Schedule(epochs=1, rate=2.5e-4, layer_decay=1, frozen=6), _mixed(0.17, 1), burying=0.01, easy=0.15),
+        Stage(
+            Schedule(epochs=1, rate=2e-4, layer_decay=1, frozen=6),
+            _mixed(0.3, 0.7),
+            burying=0.02,
+            easy=0.15,
+            averaged=3,
+        ),
     ],
-    serving={"rereading": Rereading(above=-1.5, evidence_weight=0.5, weight=0.55)},
+    serving={"rereading": Rereading(above=-1.5, evidence_weight=0.5, weight=0.55, shift=0.9)},
 )
 
-READERS = {Size.QUICK: QUICK, Size.LARGE: LARGE}
+MEDIUM = ReaderRecipe(
+    Base(name="sentence-transformers/all-mpnet-base-v2", revision="e8c3b32edf5434bc2275fc9bab85f82640a19130"),
+    [
+        Stage(Schedule(epochs=1, rate=1.2e-3, layer_decay=0.97), _EVERY_KIND, burying=0.01),
+        Stage(Schedule(epochs=1, rate=1e-3, layer_decay=0.97), _mixed(0.9, 2), burying=0.02, easy=0.2),
+        Stage(Schedule(epochs=1, rate=5e-4, layer_decay=0.97), _mixed(0.35, 0.7), burying=0.03, easy=0.15, averaged=2),
+    ],
+    serving={"rereading": Rereading(above=-5.5, evidence_weight=1, weight=0.75, sentences=24, shift=0.9, least=-12)},
+)
+
+_OTHER_LANGUAGES = dict.fromkeys([*_FOREIGN, "casual_es_pt", "languages/train/psysuicide"], Draw(0.3, 0.3))
+
+SCREEN = ReaderRecipe(
+    Base(name="sentence-transformers/all-MiniLM-L6-v2", revision="1110a243fdf4706b3f48f1d95db1a4f5529b4d41"),
+    [
+        Stage(Schedule(epochs=1, rate=2.5e-3, layer_decay=0.97), _EVERY_KIND | _OTHER_LANGUAGES, burying=0.03),
+        Stage(Schedule(epochs=1, rate=2e-3, layer_decay=0.97), _mixed(1, 1) | _OTHER_LANGUAGES, burying=0.05),
+        Stage(
+            Schedule(epochs=1, rate=1.5e-3, layer_decay=0.97),
+            _mixed(1, 1) | _OTHER_LANGUAGES | _public(others=4, crises=0.8, judged=1),
+            burying=0.03,
+        ),
+    ],
+    languages=QUICK.languages,
+)
+
+READERS = {Size.SCREEN: SCREEN, Size.QUICK: QUICK, Size.MEDIUM: MEDIUM, Size.LARGE: LARGE}

@@ -2,17 +2,21 @@
 
 import hashlib
 import logging
+import random
 from pathlib import Path
 
 from crisis_alert.detection.encoder.files import BertFolder
+from crisis_alert.training.encoder.fitting import is_finished
+from crisis_alert.training.encoder.lessons import Lesson
 from crisis_alert.training.encoder.trainable import TrainableEncoder
 from crisis_alert.training.recipe.drawing import draw_lessons
-from crisis_alert.training.recipe.readers import ReaderRecipe
+from crisis_alert.training.recipe.readers import SCREEN, ReaderRecipe, Size
 from crisis_alert.training.recipe.sources import Sources
 
 log = logging.getLogger(__name__)
 
 _SAMPLE_FILES = ("clinic_written", "casual")
+_EASY_LOGIT = 1.5
 
 
 def trained(recipe: ReaderRecipe, sources: Sources, work: Path, stages: int | None = None) -> TrainableEncoder:
@@ -26,8 +30,11 @@ def trained(recipe: ReaderRecipe, sources: Sources, work: Path, stages: int | No
         lessons = draw_lessons(sources, stage.draws, recipe.languages, number, stage.burying)
         windows = [window.ids for each in lessons for window in encoder.fitter.cutter.cut(each.text, each.earlier)]
         history.update(repr((stage.schedule, windows, [each[1:4] for each in lessons])).encode())
+        history.update(repr(stage.easy).encode() if stage.easy < 1 else b"")
         checkpoint = work / f"stage-{number}-{history.hexdigest()[:12]}.pt"
         log.info("%s: %d messages, %d tokens", checkpoint, len(lessons), sum(map(len, windows)))
+        if stage.easy < 1 and not is_finished(checkpoint):
+            lessons = _fewer_easy(lessons, stage.easy, trained(SCREEN, sources, work.parent / Size.SCREEN, 1))
         encoder.fitter.fit_resumably(lessons, stage.schedule, checkpoint, lambda done: log.info("%.0f%%", 100 * done))
         adapters.append(encoder.fitter.model.adapter())
         last = adapters[-stage.averaged :]
@@ -35,6 +42,17 @@ def trained(recipe: ReaderRecipe, sources: Sources, work: Path, stages: int | No
         encoder.fitter.model.set_adapter(adapters[-1])
         history.update(repr(stage.averaged).encode())
     return encoder
+
+
+def _fewer_easy(lessons: list[Lesson], share: float, judge: TrainableEncoder) -> list[Lesson]:
+    chance = random.Random(0)
+    kept = [
+        lesson
+        for lesson, read in zip(lessons, judge.fitter.read(lessons), strict=True)
+        if (read.logit if lesson.label else -read.logit) < _EASY_LOGIT or chance.random() < share
+    ]
+    log.info("%d are kept, %d of them crises", len(kept), sum(lesson.label for lesson in kept))
+    return kept
 
 
 def exported(recipe: ReaderRecipe, sources: Sources, work: Path, stages: int | None = None) -> BertFolder:
