@@ -43,13 +43,9 @@ class Reading(NamedTuple):
     before: Context
 
     @property
-    def is_short(self) -> bool:
-        return len(self.lemmas.tokens) <= _SHORT_REPLY_TOKENS
-
-    @property
     def needs_context(self) -> bool:
         """If this is a crisis, its own words do not show it. A model of words must not learn that "yes" is one."""
-        explained = self.findings or (self.before and self.is_short)
+        explained = self.findings or (self.before and len(self.lemmas.tokens) <= _SHORT_REPLY_TOKENS)
         return bool(explained) and not any(hit.level >= Level.REVIEW for hit in self.hits)
 
 

@@ -169,11 +169,8 @@ def bert_input(reading: Reading, lasso_score: float, lasso: LassoModel, reads_co
 
 def _least_evidence(reading: Reading) -> float:
     """The lack of alarming words in a short reply says nothing. A worrying answer is evidence, whatever its words."""
-    if any(each.level >= Level.ALERT for each in reading.findings):
-        return LASSO_LIMIT
     if reading.findings:
-        # A longer message that does not answer the question is mostly about something else.
-        return LASSO_LIMIT / 2 if reading.is_short else -LASSO_LIMIT
+        return LASSO_LIMIT if any(each.level >= Level.ALERT for each in reading.findings) else LASSO_LIMIT / 2
     return 0 if reading.needs_context else -LASSO_LIMIT
 
 
