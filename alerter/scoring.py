@@ -8,6 +8,7 @@ from crisis_alert.detection.assessment import Assessment, Decision, Pipeline, Ur
 from crisis_alert.detection.conversation import Turn
 from crisis_alert.detection.detector import Detector
 from crisis_alert.detection.scorers import Bert, Repairable
+from crisis_alert.detection.text.language import load_dictionaries
 from crisis_alert.errors import describe
 from crisis_alert.retraining.loading import Loader, loader, tried
 from crisis_alert.settings import Settings
@@ -53,6 +54,8 @@ class Scoring:
             # Last, so that the quick reader is alerting while the others download.
             if readers := _readers(self.in_use):
                 readers.repair()
+            if bert := self.bert():
+                load_dictionaries(bert.languages)
             self.loading = False
 
     def switch(self, load: Loader) -> None:

@@ -6,18 +6,22 @@ import resource
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from types import SimpleNamespace
 
 FIELDS = ("probability", "decision", "category", "passed_filter")
 
 
-def assess_in(checkout: Path, texts: list[str]) -> SimpleNamespace:
-    """With `assessments`, and the `seconds`, `cpu_seconds` and peak `megabytes` that they took."""
+def assess_in(checkout: Path, texts: list[str], earlier: Sequence[str] = ()) -> SimpleNamespace:
+    """With `assessments`, and the `seconds`, `cpu_seconds` and peak `megabytes` that they took.
+
+    `earlier` texts are assessed first, and take `earlier_seconds`. They pay for whatever is loaded on first use.
+    """
     environment = os.environ | {"PYTHONPATH": str(checkout.resolve()), "ORT_DISABLE_TELEMETRY": "1"}
     command = [sys.executable, "-P", __file__]
     done = subprocess.run(
-        command, input=json.dumps(texts).encode(), env=environment, stdout=subprocess.PIPE, check=True
+        command, input=json.dumps([earlier, texts]).encode(), env=environment, stdout=subprocess.PIPE, check=True
     )
     return json.loads(done.stdout, object_hook=lambda fields: SimpleNamespace(**fields))
 
@@ -25,11 +29,14 @@ def assess_in(checkout: Path, texts: list[str]) -> SimpleNamespace:
 def main() -> None:
     from crisis_alert import Detector
 
-    texts, detector = json.load(sys.stdin), Detector.load()
+    (earlier, texts), detector = json.load(sys.stdin), Detector.load()
+    loaded = time.perf_counter()
+    detector.assess_many(earlier)
     started, cpu_started = time.perf_counter(), time.process_time()
     found = detector.assess_many(texts)
     result = {
         "seconds": time.perf_counter() - started,
+        "earlier_seconds": started - loaded,
         "cpu_seconds": time.process_time() - cpu_started,
         "megabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
         "assessments": [{name: getattr(each, name) for name in FIELDS} for each in found],

@@ -22,6 +22,8 @@ def evaluation_rows(half: Half) -> Rows:
     if half == "report":
         rows += [row | {"set": "wider"} for row in dev_rows(half, "messages/wider")]
         rows += [row | {"set": "apart", "source": row["theme"]} for row in read_rows(WRITTEN_APART / "messages.csv")]
+        others = read_rows(WRITTEN_APART / "languages.csv")
+        rows += [row | {"set": f"apart in {row['language']}", "source": row["theme"]} for row in others]
     return rows
 
 
@@ -43,6 +45,11 @@ def headlines(rows: Rows) -> list[Line]:
         ("Clinic messages that alert", Result.alerts, clinic),
         ("Clinic messages that alert as medical emergencies", Result.medical_alerts, clinic),
         *((f"{name}: AUC", Result.auc, sets == name) for name in ("wider", *LANGUAGES.values())),
+        *(
+            (f"Written apart in {name}: {kind} that alert", Result.alerts, (sets == f"apart in {name}") & side)
+            for name in ("es", "pt", "zh")
+            for kind, side in (("crises", crisis), ("others", ~crisis))
+        ),
     ]
 
 

@@ -156,6 +156,18 @@ def test_the_quick_reader_stands_in_as_soon_as_the_medium_one_fails(built_with_f
     assert given == [BertInput(CRISIS)]
 
 
+def test_a_trained_reader_can_gain_an_early_exit(make_encoder, monkeypatch):
+    trainable = TrainableEncoder(None, encoder := make_encoder())
+    trainable.fitter.fit(lessons_of(False), Schedule(epochs=40, rate=1e-2))
+    trainable.fitter.model.add_exits([1])
+    trainable.fitter.fit(lessons_of(False), Schedule(epochs=100, rate=1e-2))
+    reader = Reader(trainable.export().stating(exits=[-1.0]), encoder)
+    run, windows = Part.run, []
+    monkeypatch.setattr(Part, "run", lambda part, states: windows.append(len(states)) or run(part, states))
+    assert [each.logit > 0 for each in reader.read([BertInput(ROUTINE), BertInput(CRISIS)])] == [False, True]
+    assert windows == [2, 1]
+
+
 def test_a_score_is_the_same_in_any_batch(four):
     texts = [ROUTINE, CRISIS, "", LOOK_ALIKE, f"{ROUTINE}. " * 40 + CRISIS, "today", FOREIGN]
     inputs = [BertInput(text, *given) for text in texts for given in [(), (ASKED_SAFETY,), ((), 50)]]

@@ -175,6 +175,12 @@ def _is_iberian(word: str, portuguese: bool) -> bool:
     return any(each in _dictionary(language) for language in ("es", "pt")[: 1 + portuguese] for each in spellings)
 
 
+def load_dictionaries(languages: Set[str]) -> None:
+    """Otherwise the first message that needs one waits for it."""
+    for language in languages & {"es", "pt"}:
+        _dictionary(language)
+
+
 @cache
 def _dictionary(language: str) -> Mapping[str, str]:
     # Few texts get this far, and the streamed form takes a tenth of the memory.

@@ -1,5 +1,6 @@
 """A frozen encoder with a low-rank adapter (LoRA) on each of its linear maps, and a head over its tokens."""
 
+import copy
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -58,6 +59,10 @@ class AdaptedEncoder(nn.Module):  # type: ignore[misc]
         found = self.base(input_ids=ids, attention_mask=mask, output_hidden_states=bool(self.exits))
         early = [head(found.hidden_states[int(depth)].float()) for depth, head in self.exits.items()]
         return torch.stack([*early, self.head(found.last_hidden_state.float())], dim=2)
+
+    def add_exits(self, depths: Sequence[int]) -> None:
+        """To an encoder that has learnt already. Each starts as a copy of the top head."""
+        self.exits.update({str(depth): copy.deepcopy(self.head) for depth in depths})
 
     def layers(self) -> list[list[nn.Parameter]]:
         """What learns, from the bottom layer up. The heads go with the top layer."""

@@ -25,6 +25,8 @@ class Stage:
     """It ends with the mean of so many stages, itself and those before it, which evens out the leaning of each."""
     easy: float = 1
     """Only this share is kept of the lessons that the screen's first stage finds easy. They teach little."""
+    new_exits: tuple[int, ...] = ()
+    """Early exits that the reader gains at this stage."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,16 @@ def _mixed(every_kind: float, hardest: float) -> dict[str, Draw]:
     """So many helpings of each."""
     scaled = {name: Draw(*(every_kind * times for times in draw)) for name, draw in _EVERY_KIND.items()}
     return scaled | dict.fromkeys(_HARDEST, Draw(hardest, hardest)) | {"half_denials": Draw(3, 3)}
+
+
+_SUBJECTS = "conversations/other_subjects"
+
+
+def _foreign(dangers: float, others: float) -> dict[str, Draw]:
+    """So many helpings of the files that cover every category, and of those that are mostly about suicide."""
+    every_category = ["dangers_es", "portal_es", "dangers_pt", "dangers_zh", "conversations/other_languages"]
+    rest = [*_FOREIGN, "casual_es_pt", "posts_es_pt", "languages/train/psysuicide"]
+    return dict.fromkeys(every_category, Draw(dangers, dangers)) | dict.fromkeys(rest, Draw(others, others))
 
 
 QUICK = ReaderRecipe(
@@ -165,6 +177,11 @@ QUICK = ReaderRecipe(
             | dict.fromkeys([*_TALK, *_REPLIES, "family_and_portal", "unspoken_en"], Draw(0.08, 0.06))
             | _public(others=0.25, crises=0.06, judged=0.08),
             burying=0.06,
+        ),
+        Stage(
+            Schedule(epochs=1, rate=9e-4, layer_decay=0.97),
+            _mixed(0.22, 0.6) | _foreign(1.4, 0.6) | {_SUBJECTS: Draw(1, 1)},
+            burying=0.02,
         ),
     ],
     exits=(3, 6),
@@ -266,6 +283,14 @@ MEDIUM = ReaderRecipe(
         Stage(Schedule(epochs=1, rate=1.2e-3, layer_decay=0.97), _EVERY_KIND, burying=0.01),
         Stage(Schedule(epochs=1, rate=1e-3, layer_decay=0.97), _mixed(0.9, 2), burying=0.02, easy=0.2),
         Stage(Schedule(epochs=1, rate=5e-4, layer_decay=0.97), _mixed(0.35, 0.7), burying=0.03, easy=0.15, averaged=2),
+        Stage(Schedule(epochs=1, rate=7e-4, layer_decay=1), _mixed(0.6, 0.8), burying=0.02, easy=0.3, new_exits=(4, 7)),
+        Stage(
+            Schedule(epochs=1, rate=4e-4, layer_decay=1),
+            _mixed(0.6, 0.6) | {_SUBJECTS: Draw(2, 2)},
+            burying=0.02,
+            easy=0.3,
+            averaged=2,
+        ),
     ],
     serving={"rereading": Rereading(above=-5.5, evidence_weight=1, weight=0.75, sentences=24, shift=0.9, least=-12)},
 )

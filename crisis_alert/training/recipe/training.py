@@ -31,6 +31,8 @@ def trained(recipe: ReaderRecipe, sources: Sources, work: Path, stages: int | No
         windows = [window.ids for each in lessons for window in encoder.fitter.cutter.cut(each.text, each.earlier)]
         history.update(repr((stage.schedule, windows, [each[1:4] for each in lessons])).encode())
         history.update(repr(stage.easy).encode() if stage.easy < 1 else b"")
+        history.update(repr(stage.new_exits).encode() if stage.new_exits else b"")
+        encoder.fitter.model.add_exits(stage.new_exits)
         checkpoint = work / f"stage-{number}-{history.hexdigest()[:12]}.pt"
         log.info("%s: %d messages, %d tokens", checkpoint, len(lessons), sum(map(len, windows)))
         if stage.easy < 1 and not is_finished(checkpoint):
