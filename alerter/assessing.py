@@ -95,10 +95,17 @@ def _assess_texts(db: Database, scoring: Scoring, rows: Sequence[Record]) -> lis
     if not rows:
         return []
     with db.read() as tx:
-        found = conversations.turns_before(tx, [row.message_id for row in rows])
+        found = conversations.turns_before(tx, ids := [row.message_id for row in rows])
+        unsure = conversations.perhaps_before(tx, ids)
     before = [found[row.message_id] for row in rows]
     healthy = scoring.fault is None
     results = scoring.assess([row.text for row in rows], [earlier.as_context() for earlier in before])
+    for at, row in enumerate(rows):
+        # Where the order of two turns is in doubt, it is read both ways.
+        if (turn := unsure.get(row.message_id)) and results[at][0].decision != Decision.ALERT:
+            otherwise = replace(before[at], turns=[*before[at].turns, turn])
+            if (other := scoring.assess([row.text], [otherwise.as_context()])[0])[0].decision == Decision.ALERT:
+                before[at], results[at] = otherwise, other
     batch = []
     for row, earlier, (result, degraded) in zip(rows, before, results, strict=True):
         # A text that breaks a working scorer on its second reading would do so for ever. A person reads it.

@@ -91,15 +91,15 @@ class Poller:
             return
         newest = known or last_poll - _ZONE_SPREAD
         unseen = min(state.floor, newest - self._lookback if state.lagging_rows else newest)
-        fresh = 0
+        fresh, furthest = 0, now
         for page in pages(self.source, last_poll - _ZONE_SPREAD, self._stop):
             dated = [(message.sent_at, message) for message in page if message.sent_at]
             times = [time for time, _ in dated if time <= self._db.clock()]
-            newest = max([newest, *times])
+            newest, furthest = max([newest, *times]), max([furthest, *(time for time, _ in dated)])
             fresh += sum(time > known for time in times) if known else 0
             self._store([message for time, message in dated if known and time > unseen])
         self._set(newest_at=newest)
-        if fresh:
-            lag = last_poll - every - newest
-            lagging = state.lagging_rows + fresh if lag > LEAST_ZONE_ERROR else 0
-            self._set(lagging_rows=lagging, lag_seconds=lag.total_seconds())
+        if fresh and (lag := last_poll - every - newest) > LEAST_ZONE_ERROR:
+            self._set(lagging_rows=state.lagging_rows + fresh, lag_seconds=lag.total_seconds())
+        elif fresh or not state.lagging_rows:
+            self._set(lagging_rows=0, lag_seconds=(now - furthest).total_seconds())

@@ -1,12 +1,16 @@
 """Reads the settings from CRISIS_ALERT_* variables, `.env`, SECRETS_DIR and `crisis-alert.toml`. The first wins."""
 
+import io
 import os
+import re
 import tomllib
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib.resources.abc import Traversable
 from pathlib import Path
+from typing import Any
 
-from dotenv import dotenv_values
+from dotenv.parser import parse_stream
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 from pydantic_settings import (
@@ -22,6 +26,23 @@ from crisis_alert.errors import CrisisAlertError
 from crisis_alert.settings import Settings
 
 PREFIX = "CRISIS_ALERT_"
+
+
+class _TomlFile(TomlConfigSettingsSource):
+    def _read_file(self, file_path: Path | Traversable) -> dict[str, Any]:
+        try:
+            return tomllib.loads(_text_of(file_path))
+        except tomllib.TOMLDecodeError as error:
+            raise CrisisAlertError(f"{file_path} cannot be read: {error}") from None
+
+
+def _text_of(path: Path | Traversable) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise CrisisAlertError(f"{path} cannot be read. Save it as UTF-8.") from None
+    except OSError as error:
+        raise CrisisAlertError(f"{path} cannot be read: {error.strerror}") from None
 
 
 class _Environment(BaseSettings, Settings):
@@ -44,7 +65,7 @@ class _Environment(BaseSettings, Settings):
         dotenv_settings: PydanticBaseSettingsSource,
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
-        first, last = (init_settings, env_settings, dotenv_settings), TomlConfigSettingsSource(settings_cls)
+        first, last = (init_settings, env_settings, dotenv_settings), _TomlFile(settings_cls)
         for values in (source() for source in (*first, last)):
             if "secrets_dir" in values:
                 folder = values["secrets_dir"]
@@ -69,13 +90,29 @@ def _secret_files(base: PydanticBaseSettingsSource, folder: Path) -> NestedSecre
 
 
 def load_settings(**overrides: object) -> Settings:
-    _refuse_misspelt_names([*os.environ, *dotenv_values(".env", encoding="utf-8-sig")])
+    _refuse_misspelt_names([*os.environ, *(in_file := _names_in(Path(".env")))])
     try:
-        return _Environment(**overrides)  # type: ignore[arg-type]
+        settings = _Environment(**overrides)  # type: ignore[arg-type]
     except ValidationError as error:
         raise CrisisAlertError("Bad settings. " + "; ".join(map(_worded, error.errors()))) from None
-    except (SettingsError, tomllib.TOMLDecodeError) as error:
+    except SettingsError as error:
         raise CrisisAlertError(f"The settings cannot be read: {error}") from None
+    for name in in_file:
+        unset = name.lower().split("__")[0] in Settings.model_fields.keys() - settings.model_fields_set
+        if unset and (meant := f"{PREFIX}{name.upper()}") not in in_file:
+            raise CrisisAlertError(
+                f".env sets {name}, which would be ignored. Name it {meant}. "
+                f"If it is another program's, add the line {meant}="
+            )
+    return settings
+
+
+def _names_in(env_file: Path) -> list[str]:
+    lines = list(parse_stream(io.StringIO(_text_of(env_file)))) if env_file.is_file() else []
+    for line in lines:
+        if line.error and (name := re.search(rf"{PREFIX}\w*", line.original.string, re.IGNORECASE)):
+            raise CrisisAlertError(f".env cannot be read at {name[0]}. Write NAME=value, and close any quotes.")
+    return [line.key for line in lines if line.key]
 
 
 def _worded(fault: ErrorDetails) -> str:

@@ -45,13 +45,16 @@ def evaluate(
     settings = load_settings()
     spec = chosen_detector(settings, pipeline, model, cost_ratio, prevalence)
     table = read_table(file, [("text", "probability"), "label"])
-    note(*table.notes)
     table, before = labelled(table, settings.staff_senders)
+    note(*table.notes)
     if not (labels := table.labels()):
         raise CrisisAlertError(f"{file}: has a header and no {'labelled patient ' * (CONVERSATION in table)}rows")
     values = table.parse(column_key(by), str.strip) if by else []
     if threshold is not None and "probability" in table and not (pipeline or model):
-        scored = _Scored({}, table.numbers("probability"), threshold, None)
+        probabilities = table.numbers("probability")
+        if not all(0 <= each <= 1 for each in probabilities):
+            raise CrisisAlertError(f"{file}: a probability must lie between 0 and 1; give a percentage its % sign")
+        scored = _Scored({}, probabilities, threshold, None)
     elif "text" in table:
         scored = _assess(spec, table.texts("text"), before, threshold)
     else:

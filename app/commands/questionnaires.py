@@ -18,8 +18,9 @@ from crisis_alert.detection.conversation import Turn
 from crisis_alert.detection.detector import Detector
 from crisis_alert.detection.questionnaires.form import Reader
 from crisis_alert.detection.questionnaires.rules import load_rules
+from crisis_alert.files.cells import parse_id, time_parser
 from crisis_alert.files.safe_csv import SafeCsvWriter
-from crisis_alert.files.tables import read_table
+from crisis_alert.files.tables import Table, read_table
 from crisis_alert.integrations.rows import RowFormat, form_from_row
 from crisis_alert.settings import Settings
 from crisis_alert.triage import messages
@@ -39,7 +40,9 @@ def questionnaires(
     settings = load_settings()
     rules = load_rules(settings.questionnaires_file)
     table = read_table(file, ["instrument", *(["id", "patient_id"] if alert else [])])
-    rows = [dict(zip(table.columns, cells, strict=True)) for _, cells in table.rows]
+    rows: list[dict[str, object]] = [dict(zip(table.columns, cells, strict=True)) for _, cells in table.rows]
+    if alert:
+        _check_for_storing(table, rows)
     how = RowFormat(settings.timezone, settings.named_attributes, settings.contact_fields)
     forms = [form_from_row(row, rules, how) for row in rows]
     if alert:
@@ -54,6 +57,15 @@ def questionnaires(
     note(*table.notes)
     decisions = Counter(cells[0] for cells in added)
     note(f"Assessed {len(added)} row(s): {', '.join(f'{decisions[decision]} {decision}' for decision in Decision)}")
+
+
+def _check_for_storing(table: Table, rows: list[dict[str, object]]) -> None:
+    """A spreadsheet may have rounded two patients' ids to one, and will have spelt the times its own way."""
+    for column in ("id", "patient_id"):
+        table.parse(column, parse_id)
+    if "sent_at" in table:
+        for row, moment in zip(rows, table.parse("sent_at", time_parser(table.texts("sent_at"))), strict=True):
+            row["sent_at"] = moment
 
 
 def _store(settings: Settings, forms: list[list[Message]]) -> None:

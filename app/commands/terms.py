@@ -146,7 +146,10 @@ def propose(
         f"The present terms put {result.already_covered:,} of them before a person."
     )
     if not result.proposals:
-        typer.echo(f"No phrase is shared by {patients} patients' misses and rare enough in other messages.")
+        typer.echo(
+            f"No phrase is shared by {patients} patients' misses and shown to be rare enough in other messages. "
+            "Showing that can take thousands of others."
+        )
         return
     rows = ([each.term, each.misses, each.patients, each.others, each.saving] for each in result.proposals)
     print_table("Proposed terms", ["Term", "Misses", "Patients", "Others", "Saving"], rows)

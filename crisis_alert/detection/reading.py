@@ -18,6 +18,7 @@ from crisis_alert.detection.dialogue.retractions import retraction
 from crisis_alert.detection.terms.term_list import Hit, Level, TermList
 from crisis_alert.detection.text.disguises import DISGUISES
 from crisis_alert.detection.text.draft import Draft
+from crisis_alert.detection.text.garbling import GARBLING
 from crisis_alert.detection.text.lemmas import LemmaText
 from crisis_alert.detection.text.markup import MARKUP
 from crisis_alert.detection.text.notices import NOTICES
@@ -52,7 +53,7 @@ class Reading(NamedTuple):
 class MessageReader:
     def __init__(self, terms: TermList) -> None:
         self.terms = terms
-        self._rewrite = Rewriter([MARKUP, *DISGUISES, NOTICES, *quotations(self._discloses)]).rewrite
+        self._rewrite = Rewriter([*GARBLING, MARKUP, *DISGUISES, NOTICES, *quotations(self._discloses)]).rewrite
         self._turn_text = lru_cache(_RECENT_TURNS)(lambda text: self._rewrite(LemmaText(text)).text)
 
     def read(self, text: str, before: Sequence[Turn] = ()) -> Reading:

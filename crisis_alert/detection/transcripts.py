@@ -5,6 +5,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import UTC, datetime
 
 from crisis_alert.detection.conversation import MAX_TURNS, Context, Turn, both_ends, context_of, is_staff
+from crisis_alert.errors import CrisisAlertError
+from crisis_alert.files.cells import time_parser
 from crisis_alert.files.records import Record
 from crisis_alert.files.tables import Table, TableStream
 
@@ -18,22 +20,41 @@ Row = tuple[Record, str, Context | None]
 
 def with_context(table: TableStream, records: Iterable[Record], staff_senders: Collection[str]) -> Iterator[Row]:
     at = table.index("text")
-    if CONVERSATION not in table.columns:
+    if not _has_conversations(table):
         return ((record, record[1][at], ()) for record in records)
     return _conversations(table, records, staff_senders)
 
 
+def _has_conversations(table: TableStream) -> bool:
+    if "sender" in table.columns and CONVERSATION not in table.columns:
+        table.note(f"has a sender column but no {CONVERSATION}, so each row was read alone, as a patient's")
+    return CONVERSATION in table.columns
+
+
 def _conversations(table: TableStream, records: Iterable[Record], staff_senders: Collection[str]) -> Iterator[Row]:
-    text, conversation, sender, sent_at = (_cell(table, name) for name in ("text", CONVERSATION, "sender", "sent_at"))
-    latest: OrderedDict[str, Context] = OrderedDict()
+    text, conversation, patient, sender = (
+        _cell(table, name) for name in ("text", CONVERSATION, "patient_id", "sender")
+    )
+    sent_at, alone = _times(table), 0
+    latest: OrderedDict[tuple[str, str], Context] = OrderedDict()
     for record in records:
-        turn = Turn(both_ends(text(record)), is_staff(sender(record), staff_senders), _time(sent_at(record)))
-        earlier = latest.pop(name := conversation(record).strip(), ())
+        turn = Turn(both_ends(text(record)), is_staff(sender(record), staff_senders), sent_at(record))
+        # As in the service, a patient has one conversation for all that names none.
+        name = (given := conversation(record).strip()), "" if given else patient(record).strip()
+        earlier = latest.pop(name, ())
+        if earlier and (last := earlier[-1].sent_at) and turn.sent_at and turn.sent_at < last:
+            raise CrisisAlertError(
+                f"{table.path}: line {record[0]} is dated before the turn above it; sort by sent_at, oldest first"
+            )
         yield record, text(record), None if turn.from_staff else context_of(earlier, turn.sent_at)
-        if name:
+        if any(name):
             latest[name] = (*earlier, turn)[-MAX_TURNS:]
             if len(latest) > OPEN_CONVERSATIONS:
                 latest.popitem(last=False)
+        else:
+            alone += 1
+    if alone:
+        table.note(f"{alone} row(s) have no {CONVERSATION}, so each was read alone")
 
 
 def _cell(table: TableStream, column: str) -> Callable[[Record], str]:
@@ -43,18 +64,22 @@ def _cell(table: TableStream, column: str) -> Callable[[Record], str]:
     return lambda record: record[1][at]
 
 
-def _time(cell: str) -> datetime | None:
-    """A time that is not ISO is unknown, so its turn counts however old it is."""
-    try:
-        moment = datetime.fromisoformat(cell.strip())
-    except ValueError:
-        return None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+def _times(table: TableStream) -> Callable[[Record], datetime | None]:
+    cell, parse = _cell(table, "sent_at"), time_parser(table.read_ahead("sent_at"))
+
+    def sent_at(record: Record) -> datetime | None:
+        try:
+            moment = parse(cell(record))
+        except ValueError as error:
+            raise CrisisAlertError(f"{table.path}: line {record[0]}: sent_at {error}") from None
+        return moment and moment.replace(tzinfo=moment.tzinfo or UTC)
+
+    return sent_at
 
 
 def labelled(table: Table, staff_senders: Collection[str]) -> tuple[Table, list[Context]]:
     """The rows to learn from or judge, with their earlier turns. Staff and unlabelled rows are only context."""
-    if CONVERSATION not in table:
+    if not _has_conversations(table.source):
         return table, [()] * len(table)
     at = table.source.index("label")
     rows = _conversations(table.source, table.rows, staff_senders)

@@ -3,10 +3,11 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from enum import StrEnum
+from functools import cache
 from typing import TypeVar
 
 E = TypeVar("E", bound=StrEnum)
@@ -30,7 +31,28 @@ _NUMBER = {
     for point, group in (".,", ",.")
 }
 _NUMERIC_DATE = re.compile(r"(\d{1,2})([/.-])(\d{1,2})\2(\d{4}|\d{2})(?:[ t].*)?")
-_NAMED_DATES = ("%Y/%m/%d", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%d-%b-%Y", "%d-%b-%y")
+_NAMED_DATES = (
+    "%Y/%m/%d",
+    "%d %b %Y",
+    "%d %B %Y",
+    "%b %d, %Y",
+    "%B %d, %Y",
+    "%d-%b-%Y",
+    "%d-%b-%y",
+    "%b %d %Y",
+    "%B %d %Y",
+    "%d %b %y",
+    "%d%b%Y",
+    "%A, %B %d, %Y",
+    "%A, %d %B %Y",
+    "%a, %d %b %Y",
+)
+_TIME_OF_DAY = re.compile(
+    r",? (?:at )?(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d)(?:\.\d+)?)?"
+    r"(?: ?(?P<half>[ap])\.?m\.?)?(?: ?(?P<zone>z|utc|gmt|[+-](?:[01]\d):?(?:[0-5]\d)?))?$"
+)
+_UNIX_TIME = re.compile(r"[12]\d{9}(?:\.\d+|(?P<milliseconds>\d{3}))?")
+_DAY_NUMBER = re.compile(r"\d{5}(\.\d+)?")
 _SPREADSHEET_EPOCH = date(1899, 12, 30)
 
 
@@ -111,10 +133,10 @@ def number_parser(
     return parse
 
 
-def date_parser(column: Sequence[str]) -> Callable[[str], date]:
-    numeric = [match for cell in column if (match := _NUMERIC_DATE.fullmatch(_plain(cell)))]
-    day_first = any(int(match[1]) > 12 or match[2] == "." for match in numeric)
-    month_first = any(int(match[3]) > 12 for match in numeric)
+def date_parser(column: Iterable[str]) -> Callable[[str], date]:
+    numeric = {match.group(1, 2, 3) for cell in column if (match := _NUMERIC_DATE.fullmatch(_plain(cell)))}
+    day_first = any(int(first) > 12 or mark == "." for first, mark, _ in numeric)
+    month_first = any(int(second) > 12 for _, _, second in numeric)
 
     def parse(cell: str) -> date:
         match = _NUMERIC_DATE.fullmatch(_plain(cell))
@@ -130,12 +152,37 @@ def date_parser(column: Sequence[str]) -> Callable[[str], date]:
     return parse
 
 
+def time_parser(column: Iterable[str]) -> Callable[[str], datetime | None]:
+    """A Unix time, or a date with perhaps a time of day. An empty cell gives None. `column` is read only if need be."""
+    dates = cache(lambda: date_parser(column))
+
+    def parse(cell: str) -> datetime | None:
+        if (cell := _plain(cell)) in _MISSING:
+            return None
+        if unix := _UNIX_TIME.fullmatch(cell):
+            return datetime.fromtimestamp(float(cell) / (1000 if unix["milliseconds"] else 1), UTC)
+        with suppress(ValueError):
+            return datetime.fromisoformat(cell.upper())
+        if clock := _TIME_OF_DAY.search(cell):
+            return datetime.combine(dates()(cell[: clock.start()]), _time_of_day(clock))
+        part_of_a_day = float(cell) % 1 if _DAY_NUMBER.fullmatch(cell) else 0
+        return datetime.combine(dates()(cell), time()) + timedelta(seconds=round(86_400 * part_of_a_day))
+
+    return parse
+
+
+def _time_of_day(clock: re.Match[str]) -> time:
+    hour = int(clock["hour"]) % 12 + 12 * (clock["half"] == "p") if clock["half"] else int(clock["hour"])
+    zone = "Z" if (clock["zone"] or "").isalpha() else clock["zone"] or ""
+    return time.fromisoformat(f"{hour:02}:{clock['minute']}:{clock['second'] or '00'}{zone}")
+
+
 def _unambiguous_date(cell: str) -> date:
-    if re.fullmatch(r"\d{5}(\.\d+)?", cell):
+    if _DAY_NUMBER.fullmatch(cell):
         return _SPREADSHEET_EPOCH + timedelta(days=int(cell[:5]))
     for form in _NAMED_DATES:
         with suppress(ValueError):
-            return _parse_date(cell, form)
+            return _parse_date(_TIME_OF_DAY.sub("", cell), form)
     return datetime.fromisoformat(cell.upper()).date()
 
 

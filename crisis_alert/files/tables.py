@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -22,11 +22,14 @@ Required = Sequence[str | tuple[str, ...]]
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _JSON = {".jsonl", ".ndjson", ".json"}
+_RUN_TOGETHER = {name.replace("_", ""): name for name in ("conversation_id", "patient_id", "sent_at")}
+_LIKE_A_NAME = re.compile(r"(?:[^\W\d][\w/#()-]*+\s*+){0,3}")
 
 
 def column_key(name: str) -> str:
     """A name as code spells it: "Patient ID " is `patient_id`."""
-    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())
+    key = re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())
+    return _RUN_TOGETHER.get(key, key)
 
 
 class TableStream:
@@ -48,6 +51,13 @@ class TableStream:
             raise CrisisAlertError(f"{self.path}: needs one column named {column}, and has {count}")
         return self.columns.index(column)
 
+    def read_ahead(self, column: str) -> Iterator[str]:
+        """A column's cells, from a second pass over the file. A pipe has none to give."""
+        if self.path.is_file():
+            with open_table(self.path, self._required) as again:
+                at = again.index(column)
+                yield from (row[at] for _, row in again)
+
     def estimate_rows(self, done: int) -> int | None:
         """For a progress bar: the lines of a text file, which quoted line breaks make an overestimate."""
         return self._lines and max(done, self._lines - 1)
@@ -63,21 +73,28 @@ class TableStream:
         """Each row's line number and cells, as many as the header has."""
         width, empty, errors = len(self.header), 0, []
         needed = [at for at, column in enumerate(self.columns) if any(column in names for names in self._required)]
+        named = max(at for at, column in enumerate(self.columns, 1) if column)
+        keyed = self.separator and self.columns[0].rpartition("_")[2] == "id"
+        above: list[str] = []
         with _naming(self.path):
             for number, row in self._records:
                 # A lone "" is how writers mark an empty value in a table of one column.
                 if not any(map(str.strip, row)) and not (width == 1 and row == [""]):
                     empty += 1
                     continue
-                row = row if len(row) == width else _fitted(row, width, number)
+                if keyed and (len(row) < width or " " in row[0]) and _continues(above, row, width):
+                    raise CrisisAlertError(
+                        f"line {number} looks like more of the row above; put quotes around text with a line break"
+                    )
+                above, row = row, row if len(row) == width else _fitted(row, width, named, number)
                 for at in needed:
                     if cells.is_spreadsheet_error(row[at]):
                         errors.append(number)
                 yield number, row
         if empty:
-            self._note(f"skipped {empty} empty row(s)")
+            self.note(f"skipped {empty} empty row(s)")
         if errors:
-            self._note(
+            self.note(
                 f"{len(errors)} cell(s) hold a spreadsheet's error in place of a value, first on line {errors[0]}"
             )
 
@@ -88,10 +105,10 @@ class TableStream:
         file = stack.enter_context(self.path.open(encoding="utf-8-sig", newline=""))
         if suffix in _JSON:
             return json_records(file)
-        self.separator, records = delimited_records(file, self._is_header, self._note)
+        self.separator, records = delimited_records(file, self._is_header, self.note)
         return records
 
-    def _note(self, text: str) -> None:
+    def note(self, text: str) -> None:
         self.notes.append(f"{self.path}: {text}")
 
     def _choose_sheet(self) -> Iterator[Record]:
@@ -110,23 +127,45 @@ class TableStream:
         return all(keys.intersection(names) for names in self._required)
 
     def _find_header(self) -> list[str]:
-        titles = above = 0
-        for number, row in islice(self._records, HEADER_SEARCH_ROWS):
-            filled = sum(map(bool, row))
-            if self._is_header(row):
-                if above >= max(3, filled):  # A row of data under another header, such as one whose channel is "text".
-                    break
-                if titles:
-                    self._note(f"skipped {titles} row(s) above the header on line {number}")
-                return row
-            titles, above = titles + bool(filled), filled
+        head = list(islice(self._records, HEADER_SEARCH_ROWS))
+        rows = [row for _, row in head]
+        found = [at for at, row in enumerate(rows) if self._is_header(row) and not _is_data(row, rows[:at])]
+        if found:
+            # A title may hold a column's name too, as in "Channel: Text".
+            at = max([found[0], *(at for at in found if _are_names(rows[at]))], key=lambda at: _filled(rows[at]))
+            if titles := sum(map(any, rows[:at])):
+                self.note(f"skipped {titles} row(s) above the header on line {head[at][0]}")
+            self._records = chain(head[at + 1 :], self._records)
+            return rows[at]
         # The first row is not quoted back: in a file with no header it is a patient's message.
         wanted = "; ".join(" or ".join(names) for names in self._required)
         raise CrisisAlertError(f"found no header row with the column(s): {wanted}")
 
 
-def _fitted(row: list[str], width: int, line: int) -> list[str]:
-    if any(map(str.strip, row[width:])):
+def _filled(row: list[str]) -> int:
+    return sum(map(bool, row))
+
+
+def _are_names(row: list[str]) -> bool:
+    return all(_LIKE_A_NAME.fullmatch(cell.strip()) for cell in row)
+
+
+def _is_data(row: list[str], above: list[list[str]]) -> bool:
+    """Under another header, such as a row whose channel is "text". Any two signs of three settle it."""
+    wide = (other for other in above if _filled(other) >= _filled(row))
+    return any(_are_names(other) + (not _are_names(row)) + (_filled(other) >= 3) >= 2 for other in wide)
+
+
+def _continues(above: list[str], row: list[str], width: int) -> bool:
+    """Words stand where the row above has a numbered id, and go on into the other columns."""
+    if not (above and any(row[1:]) and re.fullmatch(r"\S*\d\S*", above[0][:100])):
+        return False
+    return len(row[0].split()) > 2 or (len(above) < width and not re.search(r"\d", row[0]))
+
+
+def _fitted(row: list[str], width: int, named: int, line: int) -> list[str]:
+    """The header's columns after the first `named` have no names, and may be only a separator that ends each line."""
+    if len(row) > width and any(map(str.strip, row[named:])):
         raise CrisisAlertError(
             f"line {line} has {len(row)} cells and the header has {width}; "
             "put quotes around text that holds the separator"

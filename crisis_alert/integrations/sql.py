@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Collection, Iterator
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
+from enum import Enum
 from functools import partial
 from typing import Any
 
@@ -20,6 +21,18 @@ from crisis_alert.store.database import POSTGRES_OPTIONS, parse_url
 from crisis_alert.triage.incoming import Message
 
 _PAGE = 500
+_JULIAN_EPOCH = 2440587.5
+"""The day number of 1 January 1970."""
+
+
+class _Times(Enum):
+    """SQLite has no type for times. Each value is a bound that rows of that form pass, and those of the next do not."""
+
+    TEXT = "1970-01-01 00:00:00"
+    MILLISECONDS = 10**11
+    SECONDS = 10**7
+    JULIAN_DAYS = 10**6
+    UNKNOWN = 1
 
 
 class SqlSource(Source):
@@ -37,7 +50,7 @@ class SqlSource(Source):
         self._query = text(settings.query.replace(":since::", "(:since)::"))
         self._sqlite = url.get_backend_name() == "sqlite"
         self._rechecks = self._sqlite and _filters_on_sent_at(settings.query)
-        self._ticks_per_second: int | None = None
+        self._times: _Times | None = None
         options = POSTGRES_OPTIONS if self._postgres else {}
         try:
             self._engine = create_engine(url, poolclass=NullPool, hide_parameters=True, connect_args=options)
@@ -85,22 +98,26 @@ class SqlSource(Source):
         earliest = self._wall_clock(since).replace(tzinfo=self.zone)
         return self._rechecks and message.sent_at is not None and message.sent_at < earliest
 
-    def _bound(self, connection: Connection, since: datetime) -> datetime | str | int:
+    def _bound(self, connection: Connection, since: datetime) -> datetime | str | float:
         """`since` in the form that compares rightly with the source's times."""
         if self._postgres:
             return since
         if not self._sqlite:
             return self._wall_clock(since)
-        if self._ticks_per_second is None:
-            self._ticks_per_second = self._find_ticks(connection)
-        return int(since.timestamp()) * (self._ticks_per_second or 0) or f"{self._wall_clock(since):%Y-%m-%d %H:%M:%S}"
-
-    def _find_ticks(self, connection: Connection) -> int | None:
-        """SQLite has no type for times. 0 for text, 1 or 1000 for Unix times, None while there is no row to tell by."""
-        for ticks, bound in ((0, "1970-01-01 00:00:00"), (1000, 10**11), (1, 0)):
-            if connection.execute(self._query, {"since": bound}).first():
-                return ticks
-        return None
+        # It stays unknown while there is no row to tell by.
+        passed = (form for form in _Times if connection.execute(self._query, {"since": form.value}).first())
+        self._times = self._times or next(passed, None)
+        match self._times:
+            case _Times.MILLISECONDS | _Times.SECONDS:
+                return int(since.timestamp()) * (1000 if self._times is _Times.MILLISECONDS else 1)
+            case _Times.JULIAN_DAYS:
+                return _JULIAN_EPOCH + self._wall_clock(since).replace(tzinfo=UTC).timestamp() / 86_400
+            case _Times.UNKNOWN:
+                self._times = None
+                raise CrisisAlertError(
+                    f"{self._setting} must compare :since with ISO text, a Unix time or a Julian day"
+                )
+        return f"{self._wall_clock(since):%Y-%m-%d %H:%M:%S}"
 
     def _wall_clock(self, since: datetime) -> datetime:
         """Before the clocks go back, rows written later can show an earlier time, so the earlier reading is used."""

@@ -128,6 +128,8 @@ def _zone_error(tx: Transaction, source: Record) -> float:
     """By how many hours the last three rows were all dated wrongly, if they were. One odd row proves nothing."""
     if source.lagging_rows >= 3:
         return float(-source.lag_seconds / 3600)
+    if -(source.lag_seconds or 0) <= LEAST_ZONE_ERROR.total_seconds():
+        return 0  # The source holds no row from the future, so any such message came another way.
     latest = select(messages.c.sent_at, messages.c.received_at).where(messages.c.kind == Kind.LIVE)
     leads = [
         row.sent_at - row.received_at for row in tx.execute(latest.order_by(messages.c.received_at.desc()).limit(3))

@@ -7,6 +7,8 @@ from functools import lru_cache
 from itertools import product
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from crisis_alert.detection.text.draft import Draft
+from crisis_alert.detection.text.garbling import GARBLING
 from crisis_alert.detection.text.lemmas import fold
 
 T = TypeVar("T")
@@ -23,6 +25,7 @@ _TOKEN = re.compile(
     r"|(?P<mark>[,:?/()+&=]|(?<!\w)-+|-+(?!\w)|[–—])",
     re.IGNORECASE,
 )
+_OTHER_LINE_BREAK = re.compile("\r(?!\n)|[\v\f\x85\u2028\u2029]")
 _SAME = {"&": "and", "=": ":", "–": "-", "—": "-", "w/o": "without", "pt": "patient"}
 _SAME |= {"(−)": "(-)", "(–)": "(-)", "[-]": "(-)", "[−]": "(-)", "[–]": "(-)", "[+]": "(+)", "∅": "no", "ø": "no"}
 _SAME |= {
@@ -66,16 +69,21 @@ class Tokens:
     def of(cls, text: str) -> "Tokens":
         words: list[str] = []
         spans = []
-        for token in _TOKEN.finditer(text):
+        draft = Draft(text)
+        for rewrite in GARBLING:
+            if rewrite.cue(text):
+                rewrite.apply(draft)
+        draft.sub(_OTHER_LINE_BREAK, lambda _: "\n")
+        for token in _TOKEN.finditer(draft.text):
             if token.lastgroup == "line":
-                following = text[token.end() : token.end() + 20].lstrip()[:1]
+                following = draft.text[token.end() : token.end() + 20].lstrip()[:1]
                 if following.islower() or (words and words[-1] in _UNFINISHED):
                     continue
             kind = token.lastgroup
             for word in (BULLET,) if kind == "bullet" else (STOP,) if kind in ("stop", "line") else _words(token[0]):
                 words.append(word)
                 spans.append(token.span())
-        return cls(text, words, spans)
+        return cls(text, words, spans if draft.text is text else list(map(draft.as_sent, spans)))
 
     def typed(self, start: int, end: int) -> str:
         return self.text[self.spans[start][0] : self.spans[end - 1][1]]

@@ -19,7 +19,7 @@ _PROGRESS = {
 }
 _ANSWERS = _PROGRESS | {"alert.labelled"}
 _CHANGES_OF_OWNER = {"case.claimed", "case.handed_over", "case.released", "case.reopened"}
-_READ = sorted(_ANSWERS | _CHANGES_OF_OWNER | {"case.escalated", "alert.moved"})
+_READ = sorted(_ANSWERS | _CHANGES_OF_OWNER | {"case.escalated", "alert.moved", "alert.raised"})
 _ONE_ACT = timedelta(seconds=1)
 
 
@@ -83,6 +83,12 @@ class Histories:
         left = [move.detail["old_case"] for move in history.entries("alert.moved") if move.detail["alert"] == alert.id]
         homes = [*(self.cases[case_id] for case_id in left if case_id in self.cases), history]
         return [entry for home in homes for entry in home.trail]
+
+    def urgency_when_answered(self, alert: Record) -> str:
+        """An edit may have made it graver since."""
+        later = (it for it in self.trail_of(alert) if alert.acknowledged_at and it.at >= alert.acknowledged_at)
+        raised = (it.detail for it in later if it.action == "alert.raised" and it.detail["alert"] == alert.id)
+        return str(next(raised, {}).get("was", alert.urgency))
 
     def first_to_answer(self, alert: Record) -> str | None:
         """The alert's own row names only the latest to acknowledge it."""

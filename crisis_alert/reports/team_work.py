@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import Enum, auto
 
@@ -63,7 +63,10 @@ def items_of(histories: Histories, history: CaseHistory, now: datetime) -> Itera
         return Item(kind, at, case.id, urgency, case.category or category, origin, who, answered_at, outcome)
 
     for alert in history.alerts:
-        yield item(ItemKind.ALERT, alert.created_at, histories.first_to_answer(alert), alert.acknowledged_at, alert)
+        answered = item(
+            ItemKind.ALERT, alert.created_at, histories.first_to_answer(alert), alert.acknowledged_at, alert
+        )
+        yield replace(answered, urgency=histories.urgency_when_answered(alert))
     for entry in history.entries("case.escalated"):
         yield item(ItemKind.ESCALATION, entry.at, history.owner_at(entry.at))
     for due_at, answered_at in history.follow_ups(now):

@@ -153,11 +153,12 @@ def revive(tx: Transaction, alert_id: int, actor: Actor) -> int:
 def alert_again(tx: Transaction, alert_id: int, urgency: str) -> None:
     """An alert has new words, or has become more serious. It escalates until it is acknowledged anew."""
     case_id = revive(tx, alert_id, SYSTEM)
+    was = tx.scalar(select(alerts.c.urgency).where(alerts.c.id == alert_id))
     tx.execute(update(alerts).where(alerts.c.id == alert_id).values(urgency=urgency))
     _wait(tx, alert_id, WaitingFor.NEW_READING)
     change(tx, case_id, alert_id)
     follow_urgency(tx, case_id)
-    audit.record(tx, SYSTEM, "alert.raised", f"case:{case_id}", alert=alert_id, urgency=urgency)
+    audit.record(tx, SYSTEM, "alert.raised", f"case:{case_id}", alert=alert_id, urgency=urgency, was=was)
     notice = Notice.IMMINENT if urgency == Urgency.IMMINENT else Notice.EDITED
     events.notify(tx, case_id, notice, events.alert_rank(urgency))
 

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection, Container, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, Text, cast, func, or_, select, tuple_
+from sqlalchemy import ColumnElement, FromClause, Select, Text, cast, func, or_, select, tuple_
 
 from crisis_alert.detection.conversation import MAX_AGE, MAX_TURNS, Turn, context_of
 from crisis_alert.store.database import Record, Transaction
@@ -33,6 +33,7 @@ LATEST_TEXT = _latest("text")
 _CHUNK = 5000
 _EDITS_SHOWN = 5
 _TURN_KINDS = (Kind.LIVE, Kind.BACKFILL, Kind.STAFF)
+_CLOCK_ERROR = timedelta(minutes=1)
 _Pair = tuple[int, int]
 """The rows of a turn and of a later message."""
 
@@ -66,19 +67,21 @@ class Neighbours:
         return self.turns[len(self.turns) - len(self.as_context()) :]
 
 
-def _neighbour_ids(*, before: bool) -> Prepared:
-    other = messages.alias("other")
+def _beside(other: FromClause, *, before: bool) -> Select[int]:
+    """The turns on one side of a message, nearest first."""
     its_order = other.c["sent_at", "arrival", "id"]
-    nearest = (
+    return (
         select(other.c.id)
         .where(other.c.patient_id == messages.c.patient_id, or_(*(other.c.kind == kind for kind in _TURN_KINDS)))
         .where(other.c.conversation_id == messages.c.conversation_id)
         .where(tuple_(*its_order) < tuple_(*ORDER) if before else tuple_(*its_order) > tuple_(*ORDER))
         .order_by(*(column.desc() if before else column for column in its_order))
-        .limit(MAX_TURNS)
         .correlate(messages)
-        .subquery()
     )
+
+
+def _neighbour_ids(*, before: bool) -> Prepared:
+    nearest = _beside(messages.alias("other"), before=before).limit(MAX_TURNS).subquery()
     # SQLite has no lateral join, so the ids come back as one string.
     ids = select(func.aggregate_strings(cast(nearest.c.id, Text), ",")).scalar_subquery()
     return Prepared(select(messages.c.id, messages.c.sent_at, ids).where(one_of(messages.c.id, "ids")))
@@ -133,6 +136,43 @@ def _neighbours(
 def turns_before(tx: Transaction, message_ids: Sequence[int]) -> dict[int, Neighbours]:
     """The last few turns before each message, however old."""
     return _neighbours(tx, _BEFORE, message_ids)
+
+
+def _next_if_it_came_first() -> Prepared:
+    following, turn = messages.alias("following"), messages.alias("turn")
+    nearest = _beside(following, before=False).limit(1).scalar_subquery()
+    pairs = select(*messages.c["id", "sent_at", "received_at"], *turn.c["id", "text", "sent_at", "received_at"])
+    came_first = (turn.c.kind == Kind.STAFF, turn.c.arrival < messages.c.arrival, turn.c.erased_at.is_(None))
+    return Prepared(
+        pairs.join_from(messages, turn, turn.c.id == nearest).where(one_of(messages.c.id, "ids"), *came_first)
+    )
+
+
+_NEXT_IF_IT_CAME_FIRST = _next_if_it_came_first()
+
+
+def perhaps_before(tx: Transaction, message_ids: Sequence[int]) -> dict[int, StoredTurn]:
+    """For each message, a staff turn that is dated after it, but arrived first and may have been sent first."""
+    found = {}
+    for row, sent, received, turn, text, turn_sent, turn_received in tx.run(_NEXT_IF_IT_CAME_FIRST, ids=message_ids):
+        # A date with no time is stored as midnight, which in any zone is a whole quarter of an hour.
+        error = _CLOCK_ERROR if sent.timestamp() % 900 else timedelta(days=1)
+        undated = turn_sent == turn_received
+        if undated or (turn_received < received and turn_sent - sent < error):
+            found[row] = StoredTurn(turn, text, Kind.STAFF, turn_sent)
+    return found
+
+
+def turns_to_show(tx: Transaction, message_ids: Sequence[int]) -> dict[int, Neighbours]:
+    """As `turns_before`, with any turn that is dated after it but that its assessment took it to answer."""
+    shown = turns_before(tx, message_ids)
+    if unsure := perhaps_before(tx, message_ids):
+        standing = assessments.c.id == messages.c.assessment_id
+        read = select(messages.c.id, assessments.c.context).join_from(messages, assessments, standing)
+        for row, context in tx.execute(read.where(messages.c.id.in_(unsure))):
+            if unsure[row].message_row in (context or ()):
+                shown[row].turns.append(unsure[row])
+    return shown
 
 
 def messages_after(tx: Transaction, message_ids: Sequence[int]) -> set[int]:

@@ -1,16 +1,16 @@
 """Questionnaires as messages. A form may arrive in parts, in any order and more than once, and is one message."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from sqlalchemy import select, tuple_
+from sqlalchemy import select, tuple_, update
 
-from crisis_alert.detection.assessment import Decision
-from crisis_alert.detection.questionnaires.form import Form, as_question
+from crisis_alert.detection.assessment import Decision, Urgency
+from crisis_alert.detection.questionnaires.form import Form, Grade, as_question
 from crisis_alert.detection.questionnaires.grading import Reply, Response, grade
 from crisis_alert.detection.questionnaires.rules import Rules
 from crisis_alert.store.database import Record, Transaction
-from crisis_alert.store.schema import messages
+from crisis_alert.store.schema import assessments, messages
 from crisis_alert.triage.cases import lock_patients
 from crisis_alert.triage.conversations import ORDER
 from crisis_alert.triage.incoming import Message, clean, digest
@@ -85,15 +85,25 @@ def _grown(row: Record, part: Message) -> Message | None:
     """The stored form with this part, unless that is what it was."""
     if row.form is None:
         # Reading an erased form again must not bring its answers back, unless they are graver now.
-        graver = part.form and _SERIOUSNESS.index(part.form.decision) > _SERIOUSNESS.index(row.decision)
-        return part if graver else None
+        return part if part.form and _is_graver(part.form, row) else None
     grown = _with(part, before := Form.model_validate(row.form), part.form)
     return None if grown.form == before else grown
 
 
+def _is_graver(form: Form, row: Record) -> bool:
+    if row.urgency != Urgency.IMMINENT and any(answer.grade == Grade.IMMINENT for answer in form.positives):
+        return True
+    return _SERIOUSNESS.index(form.decision) > _SERIOUSNESS.index(row.decision)
+
+
 def _stored(tx: Transaction, part: Message) -> Record | None:
     its = (messages.c.patient_id == part.patient_id, messages.c.system == part.system, messages.c.is_form)
-    query = select(*messages.c["external_id", "form", "decision"]).where(*its).order_by(messages.c.id)
+    query = (
+        select(*messages.c["external_id", "form", "decision"], assessments.c.urgency)
+        .outerjoin_from(messages, assessments, assessments.c.id == messages.c.assessment_id)
+        .where(*its)
+        .order_by(messages.c.id)
+    )
     if (row := tx.execute(query.where(messages.c.external_id == part.id)).first()) or not part.sent_at:
         return row
     same_moment = tx.execute(query.where(messages.c.sent_at == part.sent_at)).all()
@@ -113,3 +123,20 @@ def earlier_forms(tx: Transaction, message_id: int) -> list[tuple[int, Form]]:
     return [
         (round((this.sent_at - row.sent_at).total_seconds() / 86_400), Form.model_validate(row.form)) for row in rows
     ]
+
+
+def forget_erased_scores(tx: Transaction, patient_ids: Collection[str]) -> set[int]:
+    """A form's assessment quotes the previous form, which may now be erased. Returns the forms that did."""
+    quoting = (
+        select(*assessments.c["id", "message_id", "reasons"], messages.c.form)
+        .join_from(messages, assessments, assessments.c.message_id == messages.c.id)
+        .where(messages.c.patient_id.in_(patient_ids), messages.c.form.is_not(None))
+        .where(assessments.c.decision != Decision.ROUTINE)
+    )
+    changed = set()
+    for row in tx.execute(quoting).all():
+        on_record = Form.model_validate(row.form).history(earlier_forms(tx, row.message_id))
+        if (kept := [line for line in row.reasons if line in on_record]) != row.reasons:
+            tx.execute(update(assessments).where(assessments.c.id == row.id).values(reasons=kept))
+            changed.add(row.message_id)
+    return changed

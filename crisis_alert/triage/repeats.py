@@ -47,14 +47,20 @@ def _refiled(tx: Transaction, message: Message, row: Record) -> Message:
         return as_stored
     lock_patients(tx, row.patient_id, message.patient_id)
     this, twin = update(messages).where(messages.c.id == row.id), messages.alias("twin")
-    alert = tx.execute(select(alerts.c.id, alerts.c.case_id).where(alerts.c.message_id == row.id)).first()
-    if message.contact and message.contact != row.contact:
-        tx.execute(this.values(contact=message.contact))
-        if alert:
-            cards.redraw(tx, alert.case_id, [alert.id])
+    alert = tx.scalar(select(alerts.c.id).where(alerts.c.message_id == row.id))
+    _update_contact(tx, row, message)
     taken = exists().where(twin.c.external_id == message.id, twin.c.patient_id == message.patient_id)
     moved = not alert and tx.execute(this.where(~taken).values(patient_id=message.patient_id)).rowcount
     return message if moved else as_stored
+
+
+def _update_contact(tx: Transaction, row: Record, message: Message) -> None:
+    if message.contact and message.contact != row.contact:
+        lock_patients(tx, row.patient_id)
+        unerased = update(messages).where(messages.c.id == row.id, messages.c.erased_at.is_(None))
+        tx.execute(unerased.values(contact=message.contact))
+        if alert := tx.execute(select(alerts.c.id, alerts.c.case_id).where(alerts.c.message_id == row.id)).first():
+            cards.redraw(tx, alert.case_id, [alert.id])
 
 
 def to_assess_again(tx: Transaction, repeats: Sequence[Message], kind: Kind) -> list[tuple[int, Message]]:
@@ -68,6 +74,9 @@ def to_assess_again(tx: Transaction, repeats: Sequence[Message], kind: Kind) -> 
             edited = _record_form(tx, row, message)
         elif edited := message.digest != latest[message.key] and _record_edit(tx, row, message):
             latest[message.key] = message.digest
+        # Otherwise it may be an old delivery, sent again.
+        if not row.erased_at and (edited or not row.contact):
+            _update_contact(tx, row, message)
         # A backfill may store a recent message just before it arrives live. It must then become live, so that it
         # can alert. An old message that a poll merely reads again stays history.
         current = edited or (row.erased_at is None and tx.now - row.sent_at < _REVIVABLE)

@@ -13,7 +13,7 @@ from crisis_alert.settings import Settings
 from crisis_alert.store.database import Record, Transaction
 from crisis_alert.store.schema import assessments, cases, messages, patients, pending, revisions
 from crisis_alert.store.values import Kind
-from crisis_alert.triage import conversations
+from crisis_alert.triage import conversations, forms
 from crisis_alert.triage.cases import lock_patients
 
 _BATCH = 500
@@ -81,7 +81,7 @@ def erase_patient(tx: Transaction, patient_id: str, actor: Actor) -> int:
 def _erase(tx: Transaction, *which: ColumnElement[bool]) -> Sequence[Record]:
     blank = {"text": "", "form": None, "contact": None, "sender": None, "degraded_at": None, "review_rank": None}
     emptied = update(messages).where(*which).values(**blank, erased_at=tx.now)
-    rows = tx.execute(emptied.returning(*messages.c["id", "patient_id", "kind"])).all()
+    rows = tx.execute(emptied.returning(*messages.c["id", "patient_id", "kind", "is_form"])).all()
     ids = [row.id for row in rows]
     emptied_of_reasons = set(ids)
     for start in range(0, len(ids), _BATCH):
@@ -93,5 +93,6 @@ def _erase(tx: Transaction, *which: ColumnElement[bool]) -> Sequence[Record]:
         later = assessments.c.message_id.in_(conversations.messages_after(tx, batch))
         quoting = update(assessments).where(later, assessments.c.span_start.is_(None)).values(reasons=[])
         emptied_of_reasons.update(tx.execute(quoting.returning(assessments.c.message_id)).scalars())
+    emptied_of_reasons |= forms.forget_erased_scores(tx, {row.patient_id for row in rows if row.is_form})
     cards.redraw_quoting(tx, {row.patient_id for row in rows}, emptied_of_reasons)
     return rows

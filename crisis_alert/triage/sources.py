@@ -46,7 +46,12 @@ def file_history(tx: Transaction, found: Sequence[Message], floor: datetime) -> 
     So those that are new to us are stored as history. A known one is left to the live path, where an edit can alert.
     """
     if old := [message for message in found if message.sent_at and message.sent_at < floor - PLAINLY_HISTORY]:
-        name = schema.messages.c.external_id
-        known = set(tx.execute(select(name).where(name.in_([message.id for message in old]))).scalars())
+        key = schema.messages.c["external_id", "system", "patient_id"]
+        known = set(map(tuple, tx.execute(select(*key).where(key[0].in_([message.id for message in old])))))
+        named = {each[:2] for each in known}
+
+        def is_known(message: Message) -> bool:
+            return message.key[:2] in named if message.unique_id else message.key in known
+
         # A further part of an old form is no edit.
-        messages.store(tx, [message for message in old if message.form or message.id not in known], Kind.BACKFILL)
+        messages.store(tx, [message for message in old if message.form or not is_known(message)], Kind.BACKFILL)

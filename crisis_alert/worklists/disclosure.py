@@ -51,7 +51,7 @@ def surroundings(tx: Transaction, reader: Holder, shown: Sequence[MessageView]) 
     if not reader.can(Role.SPECIALIST):
         return Surroundings()
     texts = {view.message_row: view.text for view in shown if not view.erased_at}
-    before = {row: earlier.in_context() for row, earlier in conversations.turns_before(tx, list(texts)).items()}
+    before = {row: earlier.in_context() for row, earlier in conversations.turns_to_show(tx, list(texts)).items()}
     record_reading(tx, reader, (turn.message_row for turns in before.values() for turn in turns))
     other_texts = defaultdict(list)
     edits = select(revisions).where(revisions.c.message_id.in_([view.message_row for view in shown if view.edited]))

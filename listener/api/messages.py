@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
-from pydantic import Field
+from pydantic import Field, StrictInt
 
 from crisis_alert.people.roles import Holder
 from crisis_alert.store.database import Transaction
@@ -20,8 +20,8 @@ router = APIRouter(tags=["messages"])
 
 
 class NewLabelById(NewLabel):
-    message_id: Name = Field(description="The sender's id.")
-    patient_id: Name | None = Field(None, description="Needed if several messages have that id.")
+    message_id: Name | StrictInt = Field(description="The sender's id.")
+    patient_id: Name | StrictInt | None = Field(None, description="Needed if several messages have that id.")
 
 
 @router.get("/messages", response_model=Listing[Message], responses=OR_CSV)
@@ -46,8 +46,9 @@ def label_message(service: Service, holder: Specialist, message_row: RowId, body
 @router.post("/labels", response_model=Message)
 def label_by_senders_id(service: Service, holder: Specialist, body: NewLabelById) -> Any:
     """The same, by the id that the EMR gave the message. Use it to report a miss."""
+    patient_id = None if body.patient_id is None else str(body.patient_id)
     with acts.acting(service.db, holder.actor) as tx:
-        return _label(tx, holder, messages.find(tx, body.message_id, body.patient_id), body)
+        return _label(tx, holder, messages.find(tx, str(body.message_id), patient_id), body)
 
 
 def _label(tx: Transaction, holder: Holder, message_row: int, body: NewLabel) -> MessageView:

@@ -135,6 +135,24 @@ def test_a_wrong_zone_raises_an_alarm_and_hides_nothing(clinic, emr, zone, fault
     assert fault in alarms(clinic)["time_zone:sql"]
 
 
+def test_pushed_messages_from_the_future_say_nothing_of_the_sources_zone(clinic, emr):
+    emr.write("1", clinic.clock())
+    poll(clinic, seconds=1)
+    for _ in range(3):
+        clinic.wait(seconds=1)
+        clinic.push(ROUTINE, sent_at=(clinic.clock() + timedelta(hours=2)).isoformat())
+    poll(clinic, minutes=1)
+    assert "time_zone:sql" not in alarms(clinic)
+
+
+def test_an_old_row_is_history_though_another_patients_message_has_its_id(open_clinic, emr):
+    clinic = open_clinic(sql_source={"url": emr.url, "query": QUERY.replace("sent_at >=", "'2999-01-01' >=")})
+    clinic.push(ROUTINE, "someone else", id="1")
+    emr.write("1", clinic.clock() - timedelta(days=400))
+    assert poll(clinic) == []
+    assert [row.kind for row in clinic.rows(schema.messages)] == ["live", "backfill"]
+
+
 def test_rows_written_after_the_clocks_go_back_are_seen(emr):
     emr.zone = ZoneInfo("America/New_York")
     change = datetime(2026, 11, 1, 6, tzinfo=UTC)
@@ -178,6 +196,7 @@ def test_a_source_that_never_answers_times_out(open_clinic):
         str,
         datetime.timestamp,
         lambda t: int(t.timestamp() * 1000),
+        lambda t: 2440587.5 + t.timestamp() / 86_400,
         lambda t: f"{t:%Y-%m-%dT%H:%M:%SZ}",
     ],
 )
@@ -188,6 +207,14 @@ def test_sqlite_times_may_be_text_or_numbers(clinic, emr, spell):
             row = (row_id, row_id, CRISIS, spell(clinic.clock() - timedelta(minutes=age)))
             connection.exec_driver_sql("INSERT INTO chat (id, patient_id, body, sent_at) VALUES (?, ?, ?, ?)", row)
     assert poll(clinic, seconds=10) == ["new"]
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_sqlite_times_of_an_unknown_form_fail_the_poll(clinic, emr):
+    with emr.engine.begin() as connection:
+        connection.exec_driver_sql("INSERT INTO chat (id, sent_at) VALUES (1, 46389.5)")
+    assert not clinic.alerter.pollers[0].poll()
+    assert "a Unix time or a Julian day" in clinic.alerter.pollers[0].state().error
 
 
 def test_a_row_that_the_driver_cannot_read_hides_no_other(open_clinic, emr):

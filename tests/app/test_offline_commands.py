@@ -131,6 +131,38 @@ def test_score_reads_interleaved_conversations_and_leaves_staff_rows_empty(run, 
     assert "Scored 4 messages" in notes
 
 
+@pytest.mark.parametrize(
+    ("header", "name", "times", "expected"),
+    [
+        ("ConversationId", "c", ("3/2/2026 9:00", "3/2/2026 9:05"), "alert"),
+        ("conversation_id", "c", ("3/2/2026 9:00", "3/20/2026 9:05"), "routine"),
+        ("conversation_id", "", ("", ""), "alert"),
+    ],
+)
+def test_a_conversation_is_read_as_exports_spell_it(run, tmp_path, header, name, times, expected):
+    rows = [
+        (header, "patient_id", "sender", "sent_at", "text"),
+        (name, "p", "nurse", times[0], "Any thoughts of suicide?"),
+        (name, "p", "patient", times[1], "yes"),
+        ("d", "q", "patient", "3/21/2026 9:00", "Thanks"),
+    ]
+    assert rows_of(run("score", save(tmp_path / "chats.csv", rows), "--pipeline", "lasso")[0])[2][6] == expected
+
+
+def test_context_is_never_lost_in_silence(run, tmp_path):
+    def notes(rows, **expected):
+        return run("score", save(tmp_path / "chats.csv", rows), "--pipeline", "lasso", **expected)[1]
+
+    assert "sort by sent_at, oldest first" in notes([CHATS[0], *CHATS[:0:-1]], fails=True)
+    assert "1 row(s) have no conversation_id" in notes(CHATS)
+    assert "has a sender column but no conversation_id" in notes([row[1:] for row in CHATS])
+
+
+def test_evaluate_refuses_percentages_that_pass_for_probabilities(run, tmp_path):
+    scores = save(tmp_path / "scores.csv", [("probability", "label"), (90, 1), (4, 0)])
+    assert "between 0 and 1" in run("evaluate", scores, "--threshold", "0.05", fails=True)[1]
+
+
 def test_evaluate_judges_the_labelled_turns_of_each_value_of_a_column(run, tmp_path):
     chats = save(tmp_path / "chats.csv", CHATS)
     groups = json.loads(run("evaluate", chats, "--pipeline", "terms", "--by", "Site", "--json")[0])["groups"]

@@ -14,6 +14,10 @@ DISCLOSURES = {
         *("been s3lf h4rming", "my husband r@ped me", "1 w4nt 2 3nd my l1f3", "thinking about su!c!de", "k*ll myself"),
         *("i feel sui-cidal", "i c*t myself again", "quiero m0rir", "iwanttodie", "i want to k/ll myself"),
     ],
+    "garbled": [
+        *(r"Hi doctor.\nI want to die", r"I want to\r\ndie", r"I don\u2019t want to be alive", "I want to_x000D_die"),
+        *("I donâ€™t want to be alive", "Me quiero hacer daÃ±o", "ðŸ˜­I want to die"),
+    ],
     "spaced": [
         *(
             "i want to k i l l myself",

@@ -34,6 +34,14 @@ def verdict(instrument, answers, rules=None):
         ("phq9", {"9": 0, "19": 1}, "review"),
         ("phq9", {"9": 0, "1.9": 1}, "review"),
         ("phq9", {"9": CRISIS}, "alert"),
+        *((name, {"9": 1}, "alert") for name in ("PHQ-9 (2 weeks)", "PHQ-9 2.0", "Patient Health Questionnaire-9")),
+        *((name, {"phq9_9": 3, "gad7_1": 0}, "alert") for name in ("GAD-7 and PHQ-9", "PHQ-9/GAD-7", "Intake")),
+        ("https://emr.example/Questionnaire/phq9-gad7|2", {"9": 1}, "alert"),
+        ("PHQ-9/GAD-7", {"phq9_9": 0, "gad7_7": 3}, "routine"),
+        ("PHQ-9/GAD-7", {"gad7_7": 3}, "review"),
+        *((name, {"5": "yes"}, "imminent") for name in ("C-SSRS 3 month", "Columbia Suicide Severity Rating Scale")),
+        *((name, {"asq_5": "yes"}, "review") for name in ("ASQ:SE-2", "ASQ 18 month", "Ages & Stages (ASQ)")),
+        ("Warwick-Edinburgh Mental Wellbeing Scale", {"10": 3}, "review"),
         ("phqa", {"9": 1}, "alert"),
         *(("phqa", {"9": 0, item: "yes"}, "alert") for item in ("10", "11", "12", "13")),
         ("PHQ-9 Modified for Teens", {"9": 0, "10": "yes", "11": 2, "12": "no", "13": "no"}, "routine"),
@@ -103,3 +111,11 @@ def test_a_faulty_file_is_refused_with_its_cause(tmp_path, text, cause):
         (tmp_path / "own.toml").write_text(text)
     with pytest.raises(CrisisAlertError, match=cause):
         load_rules(tmp_path / "own.toml")
+
+
+def test_a_full_phqa_that_comes_an_item_at_a_time_is_read_as_the_whole_form_is():
+    answers = {"9": 0, "10": "yes", "12": "no"}.items()
+    rows = [response_from_row({"instrument": "phqa", "item": item, "answer": answer}) for item, answer in answers]
+    for first, second, third in permutations(grade(load_rules(), row)[0] for row in rows):
+        form = first.joined(second).joined(third)
+        assert (form.decision, form.joined(first)) == ("routine", form)

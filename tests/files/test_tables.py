@@ -1,7 +1,7 @@
 import csv
 import json
 import math
-from datetime import date
+from datetime import UTC, date, datetime
 from functools import partial
 
 import openpyxl
@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crisis_alert.errors import CrisisAlertError
+from crisis_alert.files.cells import time_parser
 from crisis_alert.files.tables import read_table
 
 SECRET = "my private words"
@@ -34,6 +35,8 @@ def table_of(tmp_path):
         "sep=;\nID;Text ;LABEL\n007;NA, really;1,0\n;;\n008;=1+1;0E+00\n",
         "id\ttext\tlabel\n007\tNA, really\tcrisis\n\n008\t=1+1\tNot crisis\n",
         'Export, March\n\nid,text,label\n007,"NA, really",1,\n008,=1+1,0,\n',
+        'Channel,Text,Label\n,,\nid,text,label,site\n007,"NA, really",1,a\n008,=1+1,0,a\n',
+        'Portal messages,From 2026-03-01,To 2026-03-31\nid,text,label\n007,"NA, really",1\n008,=1+1,0\n',
         'id, text, label\n007, "NA, really", 1\n008, =1+1, 0\n',
         '"id","text","label" \n"007","NA, really","1" \n"008","=1+1","0" \n',
     ],
@@ -83,6 +86,11 @@ def test_an_open_quote_in_a_tsv_does_not_swallow_the_next_rows(table_of):
         (f"1,{SECRET}\n", "a.csv", "no header row"),
         ("", "a.csv", "no header row"),
         (f"id,channel,body\n1,text,{SECRET}\n2,web,b\n", "a.csv", "no header row"),
+        (f"id,channel,body\n,,\n1,text,{SECRET}\n2,web,b\n", "a.csv", "no header row"),
+        (f"channel,body\ntext,{SECRET} here\n", "a.csv", "no header row"),
+        (f"id\ttext\tsent_at\n1\tHi,\n{SECRET}\t2026-03-02\n", "a.tsv", "line 3 looks like more of the row above"),
+        ("id,text,sent_at\n1,Hi\ngoodbye,2026-03-02\n", "a.csv", "line 3 looks like more of the row above"),
+        (f"id,text,\n1,Hi, {SECRET},\n", "a.csv", "line 2 has 4 cells"),
         (f"text\n{SECRET} é".encode("cp1252"), "a.csv", "not UTF-8"),
         (f'{{"text": "a"}}\n{{"text": "{SECRET}\n', "a.jsonl", "line 2 is not valid JSON"),
         (f'"{SECRET}"\n', "a.jsonl", "line 1 is not a JSON object"),
@@ -163,6 +171,8 @@ def test_a_doubtful_label_is_refused(table_of, cell):
         ["2/1/24", "2/13/24"],
         ["1 February 2024", "Feb 13, 2024"],
         ["45323", "45335"],
+        ["Feb 01 2024", "Tuesday, February 13, 2024"],
+        ["01FEB2024", "2024/02/13 00:00:00"],
     ],
 )
 def test_the_column_settles_the_order_of_a_date(table_of, cells):
@@ -243,3 +253,11 @@ def test_a_spreadsheet_error_is_never_a_blank(tmp_path, table_of, error):
 def test_a_cell_merged_over_rows_belongs_to_each(tmp_path):
     table = workbook(tmp_path, ["id", "x"], [1, "high"], [2], [3], merge="B2:B3")
     assert table.texts("x") == ["high", "high", ""]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["3/20/2026 2:30 PM UTC", "Fri, 20 Mar 2026 09:30:00 -0500", "1774017000", "1774017000000", "20.3.26 14:30Z"],
+)
+def test_a_time_is_the_same_however_it_is_spelt(cell):
+    assert time_parser([cell])(cell) == datetime(2026, 3, 20, 14, 30, tzinfo=UTC)

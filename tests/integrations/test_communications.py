@@ -79,6 +79,11 @@ def test_a_payload_of_an_unknown_shape_is_kept_with_its_patient(payload):
         ("<div class=\"a>b\" style='x'>kill\n  myself<br/>now</div>", "kill myself\nnow"),
         ("I can&rsquo;t", "I can’t"),
         ("<p>&lt;b&gt; &amp;lt;</p>", "<b> &lt;"),
+        ('<p>I want to <span class="a" data-x _ngcontent-c1>die</span></p>', "I want to die"),
+        ("<!DOCTYPE html><style>p {margin: 0}</style>I want to <!--StartFragment-->die<!---->", "I want to die"),
+        ("<section>I want to</section><section>die</section>", "I want to\ndie"),
+        ('<p>look</p><img src="https://emr.example/a.jpg" alt>', "look\n[attachment]"),
+        ("<p>ok</p><!-- i want to die --><i self-harm>", "ok\n<!-- i want to die --><i self-harm>"),
         ("<p>ok</p><i want to die>", "ok\n<i want to die>"),
         ("a < b & c > d <3 <!channel>\n\n  R&D &copy", "a < b & c > d <3 <!channel>\n\n  R&D &copy"),
     ],
@@ -252,3 +257,24 @@ def test_hl7s_own_examples(name, messages, search):
     hook = read_hook(json.loads((DATA / f"payloads/fhir-{name}.json").read_text()), UTC)
     assert all(message.text.startswith(start) for message, start in zip(hook.messages, messages, strict=True))
     assert hook.search == search
+
+
+def test_a_sender_known_only_by_name_may_be_the_patient():
+    assert not read(sender={"display": "Jane Roe"}, recipient=[{"reference": "Patient/p1"}]).from_staff
+
+
+@pytest.mark.parametrize(
+    ("record", "patient"),
+    [({"id": "x7"}, "x7"), ({"identifier": [{"system": "mrn", "value": "7"}]}, "mrn|7"), ({}, "urn:uuid:1")],
+)
+def test_a_transaction_names_its_people_by_temporary_urls(record, patient):
+    people = [{"resourceType": "Patient", **record}, {"resourceType": "Practitioner"}]
+    entries = [{"fullUrl": f"urn:uuid:{number}", "resource": it} for number, it in enumerate(people, 1)]
+    for sender in ("urn:uuid:1", "urn:uuid:2", "Practitioner?identifier=http://npi.example/Id/1|2"):
+        entries.append({"resource": communication(subject={"reference": "urn:uuid:1"}, sender={"reference": sender})})
+    found = read_hook({"resourceType": "Bundle", "entry": entries}, UTC).messages
+    assert [(it.patient_id, it.from_staff) for it in found] == [(patient, False), (patient, True), (patient, True)]
+
+
+def test_a_patient_found_by_a_search_has_the_id_that_their_identifier_gives():
+    assert read(subject={"reference": "Patient?identifier=mrn%7C7"}).patient_id == "mrn|7"

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from app.doctor import Doctor
 from crisis_alert.detection.questionnaires.rules import load_rules
+from crisis_alert.errors import CrisisAlertError
 from crisis_alert.integrations.fhir.hooks import read_hook
 from crisis_alert.people.actor import SYSTEM, Actor
 from crisis_alert.retraining import evidence, shadow
@@ -292,5 +293,47 @@ def test_a_file_is_assessed_and_alerts_only_when_asked(clinic, tmp_path):
 
 def test_every_polled_code_is_one_that_a_rule_knows():
     rules = load_rules()
-    assert [code for code in rules.codes if not (rules.item(None, [code]) or rules.instrument([code]))] == []
+    assert [code for code in rules.codes if not (rules.item([code]) or rules.instruments([code]))] == []
     assert {"44260-8", "93250-9", "115571-2"} <= set(rules.codes)
+
+
+def test_an_erased_form_comes_back_only_when_it_turns_imminent(clinic):
+    push(clinic, {"1": "yes", "2": "no"}, instrument="cssrs")
+    label(clinic, Label.NOT_CRISIS)
+    with clinic.db.begin() as tx:
+        retention.erase_patient(tx, "p1", SYSTEM)
+    push(clinic, {"1": "yes", "2": "yes"}, instrument="cssrs")
+    assert [row.form for row in stored(clinic)] == [None]
+    push(clinic, {"1": "yes", "2": "yes", "5": "yes"}, instrument="cssrs")
+    assert [(it.urgency, it.waiting_since is not None) for it in clinic.rows(schema.alerts)] == [("imminent", True)]
+
+
+def test_an_expired_forms_scores_leave_the_next_forms_card(open_clinic):
+    clinic = open_clinic(retention_days=30)
+    push(clinic, phq9(0), "f0")
+    clinic.wait(days=20)
+    push(clinic, phq9(3))
+    label(clinic, Label.NOT_CRISIS)
+    assert "previous PHQ-9, 20 day(s) earlier: total 8" in card(clinic)
+    clinic.clock.advance(days=11)
+    clinic.alerter.clean_up()
+    clinic.settle()
+    assert [row.reasons for row in clinic.rows(schema.assessments)] == [[], ["PHQ-9 total 11"]]
+    assert "total 8" not in card(clinic) and ITEM_9 in card(clinic)
+
+
+@sqlite_only
+@pytest.mark.parametrize("spelt", ["2026-12-20T22:05:00", "12/20/2026 10:05 PM", "20.12.2026 22:05", "46376.9201389"])
+def test_a_file_gives_its_times_as_a_spreadsheet_spells_them(clinic, tmp_path, spelt):
+    (file := tmp_path / "forms.csv").write_text(f"id,patient_id,instrument,sent_at,q9\na,p1,phq9,{spelt},1")
+    run(clinic, "questionnaires", str(file), "--alert")
+    assert [row.sent_at.isoformat() for row in stored(clinic)] == ["2026-12-20T22:05:00+00:00"]
+
+
+@sqlite_only
+@pytest.mark.parametrize(("cells", "cause"), [("1.2E+11,", "saved as a number"), ("p1,1/2/2026 9:00", "month first")])
+def test_a_file_whose_ids_or_times_are_in_doubt_stores_nothing(clinic, tmp_path, cells, cause):
+    (file := tmp_path / "forms.csv").write_text(f"id,patient_id,sent_at,instrument,q9\na,{cells},phq9,1")
+    with pytest.raises(CrisisAlertError, match=cause):
+        run(clinic, "questionnaires", str(file), "--alert")
+    assert stored(clinic) == []

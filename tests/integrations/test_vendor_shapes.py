@@ -274,3 +274,10 @@ def test_canvas_gets_one_task_that_follows_its_case(open_clinic, system):
         assert (task["status"], len(task["note"]), task["owner"]) == ("completed", 1, {"reference": "Practitioner/b2"})
         assert ("for" in task, "Safety plan, ana" in task["description"]) == (system == "emr", True)
         assert clinic.alerter.couriers[-1].sender.send_test()
+
+
+def test_an_edit_brings_its_contact_details_and_a_replay_does_not(open_clinic):
+    clinic = open_clinic(contact_fields="phone")
+    for text, phone, kept in (("hello", None, None), ("hello", "1", "1"), (CRISIS, "2", "2"), ("hello", "1", "2")):
+        clinic.push(text, "p", id="m", attributes={"phone": phone} if phone else {})
+        assert [row.contact for row in stored(clinic)] == [kept and f"phone: {kept}"]

@@ -181,3 +181,8 @@ def test_health_names_a_failing_route(clinic, viewer):
     [route] = [route for route in viewer.rest("/health").json()["routes"] if route["name"] == "slack"]
     assert "channel_not_found" in route["error"] and route["undelivered"]["count"] == 1
     assert "Failing since" in viewer.get("/health").text
+
+
+def test_a_miss_is_reported_with_the_whole_numbers_that_it_was_pushed_with(clinic, ana):
+    clinic.push("Could I have a refill?", 42, id=4711)
+    assert ana.rest("/labels", {"message_id": 4711, "patient_id": 42, "label": "crisis"}).json()["label"] == "crisis"

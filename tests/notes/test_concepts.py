@@ -27,6 +27,7 @@ def only(text, concept="suicidal_ideation"):
         "Denies HI but is suicidal.",
         "Denies HI; SI with plan.",
         "Denies HI\nSuicidal ideation since Monday",
+        *(f"Denies HI{gap}Suicidal ideation since Monday" for gap in ("\r", "\v", "\u2028", "\\n", "\\r\\n")),
         "Denies hallucinations and reports passive SI",
         "Denies AVH, +SI",
         "Denies HI, suicidal thoughts persist",
@@ -228,3 +229,8 @@ def test_signed_words_in_a_row():
     assert only("-fever, -suicidal ideation.").negated
     assert not only("-anxiety\n-suicidal ideation").negated
     assert not only("-anxiety, -suicidal ideation has been worse lately").negated
+
+
+def test_a_garbled_note_is_read_as_it_was_written():
+    found = only("Doesnâ€™t have suicidal ideation")
+    assert (found.negated, found.mention) == (True, "suicidal ideation")

@@ -186,3 +186,14 @@ def test_a_person_is_one_row_across_accounts_and_moved_alerts(clinic):
     do(clinic, BEN, acts.label_alert, 1, Label.CRISIS)
     do(clinic, BEN, acts.acknowledge, 1)
     assert column(get(clinic).json(), "person", "alerts") == {"ana": 2}
+
+
+@on_sqlite
+def test_an_answer_is_judged_by_the_urgency_that_the_alert_then_had(clinic):
+    sent = clinic.push(CRISIS, "p")
+    clinic.wait(seconds=70)
+    do(clinic, ANA, acts.label_alert, 1, Label.CRISIS)
+    clinic.wait(minutes=1)
+    clinic.push(IMMINENT, "p", id=sent)
+    report = get(clinic).json()
+    assert (column(report, "person", "late"), column(report, "urgency", "in_target")["standard"]) == ({"ana": 0}, 1)

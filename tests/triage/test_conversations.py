@@ -1,6 +1,6 @@
 """Staff turns are context, a message is read with the turns before it, and people see both."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -175,3 +175,20 @@ def test_a_message_that_came_with_the_alert_in_another_conversation_reaches_the_
         pass
     clinic.wait(seconds=2)
     assert "under the mat" in str(further_posts(clinic))
+
+
+@pytest.mark.parametrize(
+    ("asked", "answered", "alerts"),
+    [
+        (None, "2027-01-02T11:50:00Z", 1),
+        ("2027-01-02T12:00:30Z", "2027-01-02T12:00:01Z", 1),
+        ("2027-01-02T12:00:30Z", "2027-01-02", 1),
+        ("2027-01-02T12:00:30Z", "2027-01-02T11:50:00Z", 0),
+    ],
+)
+def test_an_answer_that_arrives_after_its_question_counts_unless_it_is_plainly_older(clinic, asked, answered, alerts):
+    clinic.clock.advance(seconds=(datetime(2027, 1, 2, 12, 1, tzinfo=UTC) - clinic.clock()).total_seconds())
+    clinic.push(QUESTION, "p", sender="nurse", sent_at=asked)
+    clinic.wait(seconds=1)
+    clinic.push("yes", "p", sent_at=answered)
+    assert [QUESTION in texts(card["blocks"]) for card in clinic.slack.cards] == [True] * alerts

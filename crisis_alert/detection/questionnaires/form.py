@@ -40,6 +40,8 @@ class Answer(BaseModel):
     question: str = ""
     category: Category | None = None
     """Set if the item can alert."""
+    unless: tuple[str, ...] = ()
+    """On a form that has one of these items, this one asks something else."""
 
     @property
     def line(self) -> str:
@@ -61,11 +63,17 @@ class Form(BaseModel):
     """A poll found it and no rule knows it. It may be any of the clinic's paperwork, so it must not page anyone."""
 
     def joined(self, later: "Form") -> "Form":
-        """With another part or version of itself. No answer is lowered, so order and repeats do no harm."""
+        """With another part or version of itself. An item's gravest answer stands, so order and repeats do no harm."""
         answers = dict(self.answers)
         for key, answer in later.answers.items():
             if key not in answers or answer.gravity > answers[key].gravity:
                 answers[key] = answer
+        answered = {(answer.instrument, answer.item) for answer in answers.values()}
+        for key, answer in answers.items():
+            if answer.score is not None and any((answer.instrument, item) in answered for item in answer.unless):
+                answers[key] = Answer(
+                    grade=Grade.NEGATIVE, words=answer.words, instrument=answer.instrument, item=answer.item
+                )
         return Form(title=self.title or later.title, answers=answers, unasked=self.unasked and later.unasked)
 
     @property
@@ -109,13 +117,12 @@ class Form(BaseModel):
         grave += [(it.urgency == Urgency.IMMINENT, it.category) for it in self._read_unknown(read)]
         imminent, category = max(grave, key=lambda found: found[0], default=(False, None))
         decision = Decision.ALERT if grave else self.decision
-        history = (line for name in self.instruments for line in self._history(name, earlier))
         return Assessment(
             probability={Decision.ALERT: 1.0, Decision.REVIEW: _UNKNOWN_RANK, Decision.ROUTINE: 0.0}[decision],
             decision=decision,
             category=category,
             urgency=Urgency.IMMINENT if imminent else Urgency.STANDARD,
-            reasons=() if decision == Decision.ROUTINE else tuple(filter(None, history)),
+            reasons=() if decision == Decision.ROUTINE else self.history(earlier),
             span=None,
             pipeline="questionnaire",
             model_version=RULES_VERSION,
@@ -130,6 +137,10 @@ class Form(BaseModel):
             return []
         found = read([it.words for it in unknown], [[Turn(as_question(it.question), True)] for it in unknown])
         return [result for result in found if result.decision == Decision.ALERT]
+
+    def history(self, earlier: Sequence[tuple[int, "Form"]]) -> tuple[str, ...]:
+        """Each instrument's total, and its previous scores."""
+        return tuple(line for name in self.instruments for line in self._history(name, earlier) if line)
 
     def _history(self, instrument: str, earlier: Sequence[tuple[int, "Form"]]) -> list[str]:
         total = self.scores(instrument, with_items=False)

@@ -40,9 +40,9 @@ class Response:
 
 def grade(rules: Rules, response: Response) -> tuple[Form | None, list[Reply]]:
     """The form, unless it is one to ignore, and the answers that are free text."""
-    named = rules.instrument(response.names)
-    placed = [(reply, rules.item(named, reply.names)) for reply in response.replies if reply.values]
-    instruments = {it.title: it for it in (named, *(place[0] for _, place in placed if place)) if it}
+    named, possible = rules.instruments(response.names), rules.possible(response.names)
+    placed = [(reply, rules.item(reply.names, named, possible)) for reply in response.replies if reply.values]
+    instruments = {it.title: it for it in (*named, *(place[0] for _, place in placed if place))}
     answered = {place[1] for _, place in placed if place}
     ignored = rules.ignores(response.names)
     answers: list[tuple[str, Answer]] = []
@@ -57,10 +57,10 @@ def grade(rules: Rules, response: Response) -> tuple[Form | None, list[Reply]]:
         elif place or not ignored:
             answers.append((_key(*place) if place else _unknown_key(reply), answer))
     if response.whole:
-        answers += [pair for it in instruments.values() for pair in _implied(it, dict(answers), named=it is named)]
+        answers += [pair for it in instruments.values() for pair in _implied(it, dict(answers), named=it in named)]
     if not answers:
         return None, free_text
-    title = named.title if named else " and ".join(instruments) or next(iter(response.names), "")
+    title = " and ".join([it.title for it in named] or instruments) or next(iter(response.names), "")
     # Where an item has several answers, the gravest stands.
     gravest = dict(answers) | dict(sorted(answers, key=lambda pair: pair[1].gravity))
     return Form(title=title, answers=gravest), free_text
@@ -100,7 +100,7 @@ def _known(rules: Rules, reply: Reply, instrument: Instrument, number: str, answ
         grade = Grade.ALERT if item.alert_from is not None and score >= item.alert_from else Grade.NEGATIVE
     category = item.category if item.can_alert else None
     where = {"instrument": instrument.title, "item": number, "question": item.about}
-    return Answer(grade=grade, words=words, score=score, category=category, **where)
+    return Answer(grade=grade, words=words, score=score, category=category, unless=item.unless, **where)
 
 
 def _on_scale(rules: Rules, scale: dict[int, tuple[str, ...]], values: Sequence[str]) -> tuple[float | None, str]:

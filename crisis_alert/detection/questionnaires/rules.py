@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from functools import cache, cached_property
 from importlib.resources import files
 from pathlib import Path
@@ -17,6 +17,7 @@ ANY = "any"
 """The scale of an item that takes every answer."""
 YES_NO = "yes_no"
 _LOINC = re.compile(r"\d{3,7}-\d")
+_URL = re.compile(r"://|(?:^|/)Questionnaire/")
 _LONGEST_NAME = 300
 
 
@@ -52,6 +53,8 @@ class Item(_Rule):
 class Instrument(_Rule):
     title: str
     names: tuple[str, ...] = ()
+    unlike: tuple[str, ...] = ()
+    """A form with one of these in its name is another instrument."""
     scale: str = YES_NO
     summed: int = 0
     """The total is the sum of items 1 to this."""
@@ -94,19 +97,33 @@ class Rules(_Rule):
                 raise ValueError(f"{form.title} uses the scale {scale}, which is not under [scales]")
         return self
 
-    def instrument(self, names: Iterable[str]) -> Instrument | None:
-        """The one that a name, a title or a URL is about. The longest match wins, so a PHQ-9A is no PHQ-9."""
-        found = _phrases(names) & self._by_name.keys()
-        return self._by_name[max(sorted(found), key=len)] if found else None
+    def possible(self, names: Iterable[str]) -> list[Instrument]:
+        """Those that a form's names do not rule out."""
+        phrases = _phrases(names)
+        return [form for form in self.forms.values() if phrases.isdisjoint(map(spelling, form.unlike))]
+
+    def instruments(self, names: Sequence[str]) -> list[Instrument]:
+        """Those that a name, a title or a URL is about, in its order. Of several names, the most telling counts."""
+        possible = self.possible(names)
+        known = {name: form for name, form in self._by_name.items() if form in possible}
+        found = [_known_phrases(name, known) for name in names]
+        best = max(
+            found, key=lambda phrases: (len({known[it].title for it in phrases}), len("".join(phrases))), default=[]
+        )
+        return list({known[phrase].title: known[phrase] for phrase in best}.values())
 
     def ignores(self, names: Iterable[str]) -> bool:
         return bool(_phrases(names) & set(map(spelling, self.ignore)))
 
-    def item(self, named: Instrument | None, names: Sequence[str]) -> tuple[Instrument, str] | None:
-        """An item of the named instrument, or by its code, of any: one form often holds several."""
+    def item(
+        self, names: Sequence[str], named: Sequence[Instrument] = (), possible: Sequence[Instrument] = ()
+    ) -> tuple[Instrument, str] | None:
+        """Of a named instrument, or of any that the item's own name or code gives: one form often holds several."""
         for name in names:
-            if named and (number := named.number_of(name)):
-                return named, number
+            spelt = spelling(name.rpartition("/")[2])
+            for form in (*named, *(it for it in possible if spelt.startswith(spelling(it.title)))):
+                if number := form.number_of(name):
+                    return form, number
         return next(filter(None, (self._by_code.get(name.rpartition("/")[2]) for name in names)), None)
 
     @property
@@ -127,15 +144,37 @@ class Rules(_Rule):
         return {code: (form, number) for form, number, item in items for code in item.codes}
 
 
+def _bare(name: str) -> str:
+    """Without the version that may end a URL."""
+    return name[:_LONGEST_NAME].partition("|")[0].partition("/_history")[0]
+
+
+def _words(name: str) -> list[str]:
+    """Of a name, or of a URL's last part."""
+    bare = _bare(name)
+    return re.findall(r"[^\W_]+", (bare.rstrip("/").rpartition("/")[2] if _URL.search(bare) else bare).casefold())
+
+
 def _phrases(names: Iterable[str]) -> set[str]:
-    """Each run of words in a name, or in a URL's last part. The ASQ-3 is no ASQ, so none ends before a digit."""
+    """Each name, and each run of words in it."""
     phrases = set()
     for name in names:
-        whole = name[:_LONGEST_NAME].partition("|")[0].partition("/_history")[0]
-        words = re.findall(r"[^\W_]+", whole.rstrip("/").rpartition("/")[2].casefold())
-        ends = [end for end in range(1, len(words) + 1) if not re.fullmatch(r"\d", "".join(words[end : end + 1]))]
-        phrases |= {spelling(whole), *("".join(words[start:end]) for end in ends for start in range(end))}
+        words = _words(name)
+        runs = ("".join(words[start:end]) for end in range(1, len(words) + 1) for start in range(end))
+        phrases |= {spelling(_bare(name)), *runs}
     return phrases
+
+
+def _known_phrases(name: str, known: Container[str]) -> list[str]:
+    """From left to right. The longest wins, so a PHQ-9A is no PHQ-9."""
+    if (whole := spelling(_bare(name))) in known:
+        return [whole]
+    words, found = _words(name), []
+    while words:
+        length = next((end for end in range(len(words), 0, -1) if "".join(words[:end]) in known), 0)
+        found += ["".join(words[:length])] if length else []
+        words = words[length or 1 :]
+    return found
 
 
 @cache

@@ -9,7 +9,6 @@ from email.message import Message as MimeHeaders
 from typing import Any, NamedTuple
 
 from crisis_alert.integrations.fhir.resources import (
-    Party,
     Resource,
     last_updated,
     listed,
@@ -66,12 +65,14 @@ def _message(resource: Resource, zone: tzinfo) -> Message | None:
         return None
     sender, subject = (party(resource.get(name), resource) for name in ("sender", "subject"))
     recipients = [party(reference, resource) for reference in listed(resource.get("recipient"))]
+    # A sender of unknown type may be the patient, whom some servers list as a recipient too.
+    other_side = sender.kind not in ("Patient", "RelatedPerson") if sender.kind else not resource.get("sender")
     # A thread may list all who are in it as recipients, so a patient among others says nothing about the writer.
-    to_patient = {it.kind for it in recipients} == {"Patient"} and _is_not_the_patients_side(sender)
+    to_patient = {it.kind for it in recipients} == {"Patient"} and other_side
     sms = _sms_fields(resource)
     # One that names only the number to send to has not come from a phone.
     outbound = sms.get("sms-direction", "outbound" if sms.keys() == {"to-number"} else "") == "outbound"
-    from_staff = sender.kind in _STAFF or to_patient or (outbound and _is_not_the_patients_side(sender))
+    from_staff = sender.kind in _STAFF or to_patient or (outbound and other_side)
     if from_staff and not subject.id:
         subject = next((it for it in recipients if it.kind == "Patient"), subject)
     text = "\n\n".join(part.text for part in parts if part.text)
@@ -99,11 +100,6 @@ def _sms_fields(resource: Resource) -> dict[str, str]:
     fields = [(it.get("url"), it.get("valueString")) for it in objects(resource.get("extension"))]
     fields += [(it.get("system"), it.get("code")) for it in codings]
     return {str(name).removeprefix(_SMS): str(value) for name, value in fields if str(name).startswith(_SMS) and value}
-
-
-def _is_not_the_patients_side(sender: Party) -> bool:
-    """A sender of unknown type may be the patient, whom some servers list as a recipient too."""
-    return sender.kind not in ("Patient", "RelatedPerson") if sender.kind else not sender.id
 
 
 def _part(item: object) -> Part:

@@ -9,10 +9,11 @@ from typing import Any
 from crisis_alert.detection.questionnaires.rules import Rules, load_rules
 from crisis_alert.integrations.fhir.communications import message_from_communication
 from crisis_alert.integrations.fhir.questionnaires import FORM_KINDS, RESPONSE, messages_from_form
-from crisis_alert.integrations.fhir.resources import ID, Resource, listed, objects, parse_reference, resource_id
+from crisis_alert.integrations.fhir.resources import ID, Resource, listed, objects, parse_reference
 from crisis_alert.triage.incoming import DEFAULT_SYSTEM, Message, digest
 
 KINDS = ("Communication", *FORM_KINDS)
+_LINKS = ("subject", "sender", "recipient", "source", "author", "derivedFrom", "partOf", "inResponseTo")
 _NO_EVENT = ("handshake", "heartbeat", "query-status")
 
 
@@ -93,17 +94,26 @@ def _read(resource: Any, hook: Hook) -> None:
 
 
 def _with_links_resolved(entries: list[Any]) -> list[Any]:
-    """In a transaction, an Observation names its QuestionnaireResponse by a temporary `fullUrl`."""
-    responses = {}
+    """In a transaction, a resource names a person or a QuestionnaireResponse by a temporary `fullUrl`."""
+    targets: dict[str, Resource] = {}
     for entry in entries:
         match entry:
-            case {"resource": {"resourceType": "QuestionnaireResponse"} as response, "fullUrl": str(link)}:
-                response.setdefault("id", parse_reference(link).id or digest(link))
-                responses[link] = f"{RESPONSE}/{resource_id(response, None)}"
+            case {"resource": {"resourceType": str(kind)} as resource, "fullUrl": str(link)}:
+                if kind == RESPONSE:
+                    resource.setdefault("id", parse_reference(link).id or digest(link))
+                targets[link] = _reference_to(resource, link)
     for resource in (it for entry in objects(entries) for it in objects(entry.get("resource"))):
-        for source in objects(resource.get("derivedFrom")):
-            source["reference"] = responses.get(str(source.get("reference")), source.get("reference"))
+        for reference in (it for name in _LINKS for it in objects(resource.get(name))):
+            reference.update(targets.get(str(reference.get("reference")), {}))
     return entries
+
+
+def _reference_to(resource: Resource, link: str) -> Resource:
+    kind = resource["resourceType"]
+    if name := resource.get("id") or parse_reference(link).id:
+        return {"reference": f"{kind}/{name}"}
+    identifiers = objects(resource.get("identifier"))
+    return {"type": kind} | ({"identifier": identifiers[0]} if identifiers else {})
 
 
 def _read_entry(entry: object, hook: Hook) -> None:

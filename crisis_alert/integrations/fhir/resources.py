@@ -4,6 +4,7 @@ import re
 import uuid
 from datetime import datetime, timedelta, tzinfo
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 from crisis_alert.integrations.rows import time_of
 
@@ -13,6 +14,7 @@ ID = r"(?!\.+(?:/|$))[A-Za-z0-9._-]+"
 """A resource's id, which is safe as one segment of a path."""
 
 _REFERENCE = re.compile(rf"(?:^|/)([A-Z][A-Za-z]+)/({ID})(?:/_history/[^/]+)?$")
+_BY_IDENTIFIER = re.compile(r"(?:^|/)([A-Z][A-Za-z]+)\?identifier=([^&]+)$")
 _WRITTEN = ("sent", "authored", "effectiveDateTime", "effectiveInstant", "issued")
 
 
@@ -51,6 +53,9 @@ def listed(value: object) -> list[Any]:
 
 def party(reference: object, resource: Resource) -> Party:
     match reference:
+        case {"reference": str(link)} if search := _BY_IDENTIFIER.search(link[-500:]):
+            identifier = unquote(search[2])
+            return Party(search[1], identifier if "|" in identifier else f"|{identifier}")
         case {"reference": str(link)} if (named := parse_reference(link)).id:
             return named
         case {"reference": str(link)} if link.startswith("#"):

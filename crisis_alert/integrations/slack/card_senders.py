@@ -210,7 +210,7 @@ def _draw_alerts(tx: Transaction, settings: Settings, alert_ids: Sequence[int], 
     alerts = [alert_view(tx, alert_id) for alert_id in sorted(alert_ids)]
     if len(alerts) > 1:
         return Burst(alerts, _questions(tx, [alert.message_row for alert in alerts if not alert.erased_at]), settings)
-    earlier = conversations.turns_before(tx, [row := alerts[0].message_row])[row]
+    earlier = conversations.turns_to_show(tx, [row := alerts[0].message_row])[row]
     if heads_thread:
         case_id, patient_id = alerts[0].case_id, alerts[0].patient_id
         notes, attempts = case_record.notes(tx, case_id, patient_id), case_record.contact_attempts(tx, case_id)
@@ -228,5 +228,5 @@ def _draw_further(tx: Transaction, settings: Settings, case_id: int, message_ids
 
 def _questions(tx: Transaction, message_ids: Sequence[int]) -> dict[int, StoredTurn]:
     """The staff turn that each message answers, if there is one."""
-    before = conversations.turns_before(tx, message_ids)
+    before = conversations.turns_to_show(tx, message_ids)
     return {row: turn for row, earlier in before.items() for turn in earlier.in_context()[-1:] if turn.from_staff}

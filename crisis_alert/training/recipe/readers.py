@@ -307,6 +307,15 @@ SCREEN = ReaderRecipe(
             _mixed(1, 1) | _OTHER_LANGUAGES | _public(others=4, crises=0.8, judged=1),
             burying=0.03,
         ),
+        Stage(
+            Schedule(epochs=1, rate=8e-4, layer_decay=0.97),
+            _mixed(0.7, 0.7)
+            | _foreign(0.2, 0.15)
+            | {_SUBJECTS: Draw(2, 2)}
+            | _public(others=4, crises=0.6, judged=0.7),
+            burying=0.03,
+            averaged=2,
+        ),
     ],
     languages=QUICK.languages,
 )
