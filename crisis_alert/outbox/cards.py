@@ -1,12 +1,12 @@
 """What has been posted in the chat channels, and which posts must be drawn again."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import timedelta
 
 from sqlalchemy import ColumnElement, bindparam, exists, func, insert, select, update
 
-from crisis_alert.outbox.deliveries import Event, Outgoing, Rank, enqueue
+from crisis_alert.outbox.deliveries import Delivery, Event, Outgoing, Rank, enqueue
 from crisis_alert.outbox.routes import Route
 from crisis_alert.store.database import Record, Transaction
 from crisis_alert.store.prepared import Prepared
@@ -121,6 +121,21 @@ def _redraw_if_erased(tx: Transaction, place: Place, quotes: list[int]) -> None:
     """An erasure that ran while the post was being sent could not know what it quotes."""
     if tx.scalar(_ERASED, {"ids": quotes}):
         redraw_post(tx, place)
+
+
+def queue_search_for_twin(tx: Transaction, place: Place, original: Delivery) -> None:
+    """An earlier attempt at this post may have been stored too. Erasure could not reach it."""
+    card, searched = posted_at(tx, place)[0], {"key": original.key, "since": original.created_at.timestamp()}
+    search = Outgoing(Route.CHAT_UPDATE, Event.CARD_CHANGED, f"twin:{card.id}", case_id=card.case_id)
+    enqueue(tx, replace(search, payload={"card": card.id, "twin": searched}))
+
+
+def record_twin(tx: Transaction, place: Place, twin: Place) -> None:
+    """As a lost card, which heads no thread but is redrawn on erasure."""
+    if not posted_at(tx, twin):
+        copies = [row._asdict() | asdict(twin) | {"lost": True} for row in posted_at(tx, place)]
+        tx.execute(_ADD, [{name: value for name, value in copy.items() if name != "id"} for copy in copies])
+        redraw_post(tx, twin)
 
 
 def record_loss(tx: Transaction, place: Place) -> None:

@@ -87,10 +87,11 @@ def notify(
     route: Route | None = None,
     by: Actor | None = None,
     tell: Actor | None = None,
+    raised: int | None = None,
 ) -> None:
-    """`by` did it, and `tell` must hear of it."""
+    """`by` did it, and `tell` must hear of it. `raised` is an alert that has changed, and may belong elsewhere now."""
     people = {role: [who.id, who.name] for role, who in (("by", by), ("tell", tell)) if who}
-    payload = {"reason": reason, **people}
+    payload = {"reason": reason, "raised": raised, **people}
     heard_on = [route] if route else [Route.CHAT]
     if route is None and cards.channels_of(tx, case_id, Route.CHAT_ESCALATION) and Route.CHAT in failing_routes(tx):
         heard_on.append(Route.CHAT_ESCALATION)

@@ -33,6 +33,11 @@ def in_use(tx: Transaction, settings: Settings) -> bool:
     return bool(tx.run(_ON_DUTY_SINCE, since=tx.now - _UNUSED_AFTER))
 
 
+def is_scheduled(tx: Transaction, person: Actor) -> bool:
+    """Then their duty ends with their shift, however it began."""
+    return bool(tx.scalar(select(shifts.c.scheduled_as).where(shifts.c.actor == person.id)))
+
+
 def go_on(tx: Transaction, person: Actor) -> None:
     _start(tx, person, LONGEST_SHIFT)
     audit.record(tx, person, "duty.started", person.id)

@@ -160,7 +160,7 @@ def alert_again(tx: Transaction, alert_id: int, urgency: str) -> None:
     follow_urgency(tx, case_id)
     audit.record(tx, SYSTEM, "alert.raised", f"case:{case_id}", alert=alert_id, urgency=urgency, was=was)
     notice = Notice.IMMINENT if urgency == Urgency.IMMINENT else Notice.EDITED
-    events.notify(tx, case_id, notice, events.alert_rank(urgency))
+    events.notify(tx, case_id, notice, events.alert_rank(urgency), raised=alert_id)
 
 
 def ask_for_new_reading(tx: Transaction, case_id: int, alert_id: int) -> None:
@@ -183,7 +183,8 @@ def _pace_setter(tx: Transaction, case_id: int) -> int:
 
 
 def _wait_for_owner(tx: Transaction, case_id: int) -> None:
-    if not alert_ids(tx, case_id, WAITING):
+    as_fast = [_STANDING_IMMINENT] if alert_ids(tx, case_id, _STANDING_IMMINENT) else []
+    if not alert_ids(tx, case_id, WAITING, *as_fast):
         _wait(tx, _pace_setter(tx, case_id), WaitingFor.OWNER)
 
 

@@ -53,7 +53,8 @@ def chase_claimed(tx: Transaction, settings: EscalationSettings) -> None:
         trail.action != "act.refused",
     )
     active = exists().where(*by_a_person, trail.at > idle_from, trail.at <= tx.now + timedelta(minutes=1))
-    idle = (_case.urgency == Urgency.IMMINENT) & _case.follow_up_at.is_(None) & ~_has_climbed(0) & ~active
+    climbs_fast = exists().where(alerts.c.case_id == _case.id, WAITING, alerts.c.urgency == Urgency.IMMINENT)
+    idle = (_case.urgency == Urgency.IMMINENT) & _case.follow_up_at.is_(None) & ~climbs_fast & ~active
     due = select(*_case["id", "patient_id", "follow_up_at"]).where(
         _case.resolved_at.is_(None), idle | (_case.follow_up_at <= tx.now)
     )
@@ -84,6 +85,7 @@ def climb(tx: Transaction, settings: EscalationSettings) -> None:
             reached[alert.case_id] = alert.escalations
             audit.record(tx, SYSTEM, "case.escalated", f"case:{alert.case_id}", step=alert.escalations)
             events.publish(tx, Event.CASE_ESCALATED, alert.case_id, alert.id, step=alert.escalations)
+            cards.redraw(tx, alert.case_id)  # Only an update shows that a card has been deleted.
 
 
 def reach(route: Route, tx: Transaction, settings: EscalationSettings) -> None:

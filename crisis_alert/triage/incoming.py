@@ -63,6 +63,8 @@ class Message:
     """If it is a questionnaire."""
     unique_id: bool = False
     """Its vendor never gives this id to another message, so the id alone says which it is."""
+    names_its_writer: bool = False
+    """Its `patient_id` stands for whoever wrote it, so a staff turn's is not the patient's."""
     provisional: bool = False
     """Its words have yet to be fetched. It stands in for them, and changes no message that is known."""
     former_digest: str | None = None

@@ -12,7 +12,7 @@ from crisis_alert.store.database import Transaction
 from crisis_alert.store.prepared import Prepared, insert_new
 from crisis_alert.store.schema import FROM_PATIENT, messages
 from crisis_alert.store.values import Kind
-from crisis_alert.triage import forms, pending, repeats
+from crisis_alert.triage import forms, pending, repeats, unaddressed
 from crisis_alert.triage.incoming import UNKNOWN, Message
 from crisis_alert.triage.pending import Priority
 
@@ -29,7 +29,9 @@ def store(tx: Transaction, incoming: Sequence[Message], kind: Kind = Kind.LIVE) 
 
     A known id with another text is an edit.
     """
-    incoming = [_as_staff_turn(it) if it.from_staff else it for it in incoming if _worth_storing(it)]
+    incoming = [
+        _as_staff_turn(it) if it.from_staff else it for it in unaddressed.addressed(tx, incoming) if _worth_storing(it)
+    ]
     incoming = forms.join_parts(tx, repeats.under_first_patient(tx, incoming))
     first: dict[_Key, Message] = {}
     for message in incoming:

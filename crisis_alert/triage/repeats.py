@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from itertools import combinations
 
 from sqlalchemy import case, exists, func, select, update
 
@@ -19,6 +20,7 @@ from crisis_alert.triage.incoming import UNKNOWN, Message
 from crisis_alert.triage.pending import Priority
 
 _REVIVABLE = timedelta(hours=72)
+_MOST_PARAGRAPHS = 30
 _KNOWN = Prepared(
     select(*messages.c["id", "external_id", "system", "patient_id", "digest", "kind", "sent_at", "arrival"])
     .add_columns(*messages.c["erased_at", "label", "decision", "contact"], LATEST_DIGEST.label("latest_digest"))
@@ -74,6 +76,7 @@ def to_assess_again(tx: Transaction, repeats: Sequence[Message], kind: Kind) -> 
             edited = _record_form(tx, row, message)
         elif edited := message.digest != latest[message.key] and _record_edit(tx, row, message):
             latest[message.key] = message.digest
+            message = _without_erased_words(tx, row, message)
         # Otherwise it may be an old delivery, sent again.
         if not row.erased_at and (edited or not row.contact):
             _update_contact(tx, row, message)
@@ -104,6 +107,22 @@ def _record_edit(tx: Transaction, row: Record, message: Message) -> bool:
         doubted = update(messages).where(messages.c.id == row.id, messages.c.escalate_at.is_not(None))
         tx.execute(doubted.values(escalate_at=None, review_rank=None))
     return _add_revision(tx, row, message)
+
+
+def _without_erased_words(tx: Transaction, row: Record, edit: Message) -> Message:
+    """An edit that adds a paragraph to an erased text, such as a note, must not bring that text back."""
+    paragraphs = edit.text.split("\n\n")
+    if not 1 < len(paragraphs) <= _MOST_PARAGRAPHS:
+        return edit
+    of_message = revisions.c.message_id == row.id
+    erased = set(tx.execute(select(revisions.c.digest).where(of_message, revisions.c.text == "")).scalars())
+    runs = sorted(combinations(range(len(paragraphs) + 1), 2), key=lambda run: run[0] - run[1]) if erased else []
+    for start, end in runs:
+        if replace(edit, text="\n\n".join(paragraphs[start:end])).digest in erased:
+            added = "\n\n".join(paragraphs[:start] + paragraphs[end:])
+            tx.execute(update(revisions).where(of_message, revisions.c.digest == edit.digest).values(text=added))
+            return replace(edit, text=added)
+    return edit
 
 
 def _return_to_earlier_words(tx: Transaction, row: Record, message: Message) -> bool:

@@ -13,7 +13,7 @@ from crisis_alert.settings import Settings
 from crisis_alert.store.database import Record, Transaction
 from crisis_alert.store.schema import assessments, cases, messages, patients, pending, revisions
 from crisis_alert.store.values import Kind
-from crisis_alert.triage import conversations, forms
+from crisis_alert.triage import conversations, forms, unaddressed
 from crisis_alert.triage.cases import lock_patients
 
 _BATCH = 500
@@ -65,6 +65,7 @@ def _expire_text(tx: Transaction, settings: Settings) -> int:
 def erase_patient(tx: Transaction, patient_id: str, actor: Actor) -> int:
     """Erase the patient's text, contact details, attributes and risk tier. Returns how many messages they had."""
     lock_patients(tx, patient_id)
+    unaddressed.adopt_all(tx, patient_id)
     theirs = (messages.c.patient_id == patient_id, messages.c.kind != Kind.CANARY)
     # This comes first for its row locks: after it, nobody else can queue one of these texts again.
     known = tx.execute(update(messages).where(*theirs).values(attributes={}, raw_attributes=False)).rowcount

@@ -157,7 +157,7 @@ def test_the_quick_reader_stands_in_as_soon_as_the_medium_one_fails(built_with_f
 
 
 def test_a_trained_reader_can_gain_an_early_exit(make_encoder, monkeypatch):
-    trainable = TrainableEncoder(None, encoder := make_encoder())
+    trainable = TrainableEncoder(None, encoder := make_encoder("mpnet"))
     trainable.fitter.fit(lessons_of(False), Schedule(epochs=40, rate=1e-2))
     trainable.fitter.model.add_exits([1])
     trainable.fitter.fit(lessons_of(False), Schedule(epochs=100, rate=1e-2))

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from contextlib import closing
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from sqlalchemy import update
@@ -281,3 +281,22 @@ def test_an_edit_brings_its_contact_details_and_a_replay_does_not(open_clinic):
     for text, phone, kept in (("hello", None, None), ("hello", "1", "1"), (CRISIS, "2", "2"), ("hello", "1", "2")):
         clinic.push(text, "p", id="m", attributes={"phone": phone} if phone else {})
         assert [row.contact for row in stored(clinic)] == [kept and f"phone: {kept}"]
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_conversations_staff_turn_is_the_patients_context_and_is_erased_with_them(open_clinic, twilio, step):
+    clinic = open_clinic(twilio=twilio.settings())
+    turns = [("nurse", "Are you thinking of killing yourself?", 9), (PHONE, "Yes", 5)]
+    for author, body, age in turns[::step]:
+        sent = {"MessageSid": f"IM{age}", "DateCreated": (clinic.clock() - timedelta(seconds=age)).isoformat()}
+        text_in(
+            clinic, {"EventType": "onMessageAdded", "ConversationSid": "CH1", "Author": author, "Body": body} | sent
+        )
+    assert outcomes(clinic) == [("alert", "Yes")]
+    clinic.click(clinic.slack.cards[0], "Inappropriately flagged")
+    clinic.wait(days=4)
+    late = {"EventType": "onMessageAdded", "ConversationSid": "CH1", "MessageSid": "IM1", "Author": "nurse"}
+    text_in(clinic, late | {"Body": "How are you now?"})
+    with clinic.db.begin() as tx:
+        retention.erase_patient(tx, stored(clinic)[0].patient_id, SYSTEM)
+    assert [row.text for row in clinic.rows(schema.messages)] == ["", "", ""]

@@ -251,3 +251,20 @@ def test_a_channel_may_be_given_by_name(open_clinic, slack):
     clinic.push()
     clinic.click(slack.cards[0], "Claim")
     assert texts(slack.cards[0]["blocks"])[:2] == ["*Crisis alert, case 1*\nClaimed by ana", CRISIS]
+
+
+@one_database
+def test_a_card_that_was_posted_twice_is_found_later_so_that_its_text_can_expire(open_clinic, slack):
+    clinic = open_clinic(retention_days=30)
+    fail_posts(slack, DROP, stored=True)
+    clinic.push()
+    slack.fault = lambda method, _, proceed: Answer(503) if "history" in method else proceed()
+    clinic.wait(seconds=1)
+    assert [CRISIS in texts(card["blocks"]) for card in slack.cards] == [True, True]
+    slack.fault = lambda method, _, proceed: proceed()
+    clinic.wait(seconds=15)
+    clinic.click(slack.cards[1], "Inappropriately flagged")
+    clinic.clock.advance(days=31)
+    clinic.alerter.clean_up()
+    clinic.settle()
+    assert (CRISIS in str([card["blocks"] for card in slack.messages]), unsent(clinic)) == (False, [])

@@ -106,5 +106,13 @@ def test_duty_follows_a_pagerduty_schedule(open_clinic, receiver, person):
     assert on_duty() == ["ben"]
     entries[:] = [shift("ana", "tuesday")]
     assert on_duty() == ["ana"]
+    assert "until your scheduled shift ends" in say(clinic, "on")
+    assert on_duty() == ["ana"]
     receiver.answer = lambda _: Answer(500)
     assert (on_duty(9), on_duty(2)) == (["ana"], [])
+
+
+def test_going_off_duty_says_so_when_it_changes_nothing(clinic):
+    assert say(clinic, "off").startswith("Nothing has changed")
+    assert say(clinic, "new p Imminent") == "Case 1 is yours."
+    assert say(clinic, "off") == "You are off duty. Case 1 goes to the queue."

@@ -4,7 +4,7 @@ import pytest
 
 from crisis_alert.store import schema
 from tests.support.clinic import CRISIS, IMMINENT, ROUTINE
-from tests.support.slack import CHANNEL, SECOND_CHANNEL, texts
+from tests.support.slack import CHANNEL, SECOND_CHANNEL, command, error, texts
 
 
 @pytest.fixture
@@ -152,3 +152,23 @@ def test_the_review_list_gets_a_periodic_digest(open_clinic):
     clinic.wait(minutes=239)
     (digest,) = clinic.slack.messages
     assert digest["text"].startswith("1 message(s) wait for review. The oldest has waited 4.0 hours.")
+
+
+@pytest.mark.parametrize("released", [True, False])
+def test_a_standard_alert_that_waits_does_not_slow_an_imminent_case(laddered, slack, receiver, released):
+    laddered.push(IMMINENT, "p")
+    laddered.click(slack.cards[0], "Appropriately flagged")
+    laddered.wait(minutes=14)
+    laddered.push(CRISIS, "p")
+    if released:
+        laddered.interact(command("off", "ana"))
+    for _ in range(3 if released else 4):
+        laddered.wait(seconds=60)
+    assert [page.json["event_action"] for page in receiver.requests] == ["trigger"]
+
+
+def test_a_deleted_card_is_replaced_when_its_alert_escalates(clinic, slack):
+    clinic.push()
+    slack.fault = lambda method, _, proceed: error("message_not_found") if method == "chat.update" else proceed()
+    clinic.wait(seconds=300)
+    assert len(slack.cards) == 2

@@ -108,3 +108,16 @@ def test_an_erasure_that_slack_refuses_is_on_record(clinic, slack, admin):
     admin.rest("/erasures", {"patient_id": "p"})
     clinic.settle()
     assert admin.items("/audit", action="text.left_in_slack")[0]["detail"]["cause"] == "is_inactive"
+
+
+def test_a_note_that_is_added_to_an_erased_message_does_not_bring_it_back(open_clinic, slack):
+    clinic = open_clinic(retention_days=30)
+    sent = clinic.push(text := f"{CRISIS}\n\nzebra", "p")
+    clinic.click(slack.cards[0], "Inappropriately flagged")
+    expire(clinic, days=31)
+    for note in ("Filed to chart.", "Reviewed.", "Reviewed."):
+        clinic.push(text := text.removesuffix(f"\n\n{note}") + f"\n\n{note}", "p", id=sent)
+        assert "zebra" not in everything(clinic) and note in everything(clinic)
+    assert [case.state for case in clinic.rows(schema.cases)] == ["resolved"]
+    clinic.push(f"{text}\n\nI want to die", "p", id=sent)
+    assert [case.state for case in clinic.rows(schema.cases)] == ["open"]

@@ -5,7 +5,7 @@ import pytest
 from app.settings import load_settings
 from crisis_alert.errors import CrisisAlertError
 from tests.support.clinic import CRISIS, IMMINENT
-from tests.support.slack import CHANNEL, SECOND_CHANNEL
+from tests.support.slack import CHANNEL, SECOND_CHANNEL, command
 
 ABUSE = "My husband hit me again last night"
 RULES = [
@@ -73,3 +73,26 @@ def test_a_faulty_rule_stops_the_program(tmp_path, monkeypatch, rule, cause):
     (tmp_path / "crisis-alert.toml").write_text(f"[[routing]]\n{rule}\n")
     with pytest.raises(CrisisAlertError, match=cause):
         load_settings()
+
+
+def test_an_edit_that_turns_a_case_imminent_moves_it_too(clinic):
+    sent = clinic.push(CRISIS, "p")
+    clinic.push(IMMINENT, "p", id=sent)
+    assert posts(clinic) == [(CHANNEL, "Crisis"), (SECOND_CHANNEL, "<!channel>")]
+
+
+def test_a_rules_own_channel_is_mentioned_since_those_on_duty_may_not_be_in_it(clinic):
+    clinic.interact(command("on", "ana"))
+    clinic.push(CRISIS)
+    clinic.push(IMMINENT)
+    assert posts(clinic) == [(CHANNEL, "<@UANA>"), (SECOND_CHANNEL, "<!channel>")]
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_broken_default_channel_neither_stops_nor_floods_the_reminders_in_another(clinic, slack, step):
+    for attributes in [{"state": "CA", "age_band": "13-17"}, {}][::step]:
+        clinic.push(CRISIS, attributes=attributes)
+    slack.channels[CHANNEL]["is_archived"] = True
+    for seconds in (300, 20, 20, 20):
+        clinic.wait(seconds=seconds)
+    assert [post["channel"] for post in slack.others] == [SECOND_CHANNEL]

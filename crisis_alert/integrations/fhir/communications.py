@@ -25,6 +25,7 @@ from crisis_alert.triage.incoming import ATTACHMENT, Message, with_attachment
 # A retraction (`entered-in-error`) is not here: those words were sent, and with its hook they would have alerted.
 _NEVER_SENT = ("preparation", "not-done")
 _STAFF = ("Practitioner", "PractitionerRole", "CareTeam")
+_CLINIC = (*_STAFF, "Organization")
 _SMS = "https://medplum.com/twilio-"
 
 
@@ -144,7 +145,7 @@ def _parts(resource: Resource) -> list[Part]:
     # A reply repeats its thread's subject line, which has been assessed already.
     topic = [] if reply else _words([resource.get("topic")], "text")
     notes = [note for note in listed(resource.get("note")) if isinstance(note, dict)]
-    own_notes = _words([it for it in notes if party(it.get("authorReference"), resource).kind not in _STAFF], "text")
+    own_notes = _words([it for it in notes if party(it.get("authorReference"), resource).kind not in _CLINIC], "text")
     body = [_part(item) for item in listed(resource.get("payload"))] or _words([resource.get("text")], "div")
     if parts := topic + body + own_notes:
         return parts

@@ -1,9 +1,10 @@
 """Posts and updates cards and thread replies. Each is drawn from the current state at the moment of sending."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
+from typing import NamedTuple
 
 from crisis_alert.detection.assessment import Urgency
 from crisis_alert.integrations.http import Failure, SendError
@@ -32,6 +33,27 @@ _LEAST_BURST = 10
 """While fewer of a case's alerts wait to be posted, each gets a card of its own."""
 
 
+class _Found(NamedTuple):
+    place: Place | None = None
+    folded: set[str] | None = None
+    """The deliveries that share the post."""
+    unsure: bool = False
+
+
+def _attempts(slack: Slack, channel: str, thread_ts: str | None, key: str, since: float) -> Iterator[_Found]:
+    """The posts that Slack holds for one delivery."""
+    arguments = {"channel": channel, "oldest": f"{since - 300:.6f}", "include_all_metadata": "true", "limit": 200}
+    # Another card may have started the thread since an attempt that went to the channel itself.
+    places = [("conversations.replies", thread_ts)] if thread_ts else []
+    for method, ts in [*places, ("conversations.history", None)]:
+        for message in slack.pages(method, "messages", most=10, ts=ts, **arguments):
+            ours = message.get("metadata", {}).get("event_payload", {})
+            if ours.get("delivery") == key:
+                yield _Found(
+                    Place(slack.channel_id(channel), message["ts"], ts), set(ours.get("folded", "").split(","))
+                )
+
+
 @dataclass
 class CardPoster:
     db: Database
@@ -44,7 +66,7 @@ class CardPoster:
         with self.db.read() as tx:
             case = case_view(tx, delivery.case_id or 0)
             thread = cards.thread_of(tx, case.id, self.channel)
-        found, folded_before = self._find(delivery, thread) if delivery.in_doubt else (None, None)
+        found, folded_before, unsure = self._find(delivery, thread) if delivery.in_doubt else _Found()
         with self.db.read() as tx:
             folded = _to_fold(tx, delivery, folded_before) if thread else []
             post = self._draw(tx, case, [delivery, *folded], found.thread_ts is None if found else thread is None)
@@ -59,8 +81,14 @@ class CardPoster:
         # The key, since an id recurs after a restore, or in another database that posts to this channel.
         metadata = {"delivery": delivery.key, "folded": ",".join(map(str, also))}
         place = found or self._post(post, bool(show_text), thread, metadata)
-        # A card found in the history may be out of date, and one whose channel could not be checked lacks its text.
-        return Sent(partial(self._record, delivery, case, post, place, redraw=bool(found) or show_text is None), also)
+
+        def record(tx: Transaction) -> None:
+            # A card found in the history may be out of date, and one whose channel could not be checked lacks its text.
+            self._record(delivery, case, post, place, tx, redraw=bool(found) or show_text is None)
+            if unsure:
+                cards.queue_search_for_twin(tx, place, delivery)
+
+        return Sent(record, also)
 
     def _draw(self, tx: Transaction, case: CaseView, batch: list[Delivery], heads_thread: bool) -> Post:
         if batch[0].event == Event.MESSAGE_ADDED:
@@ -89,22 +117,15 @@ class CardPoster:
         # Only a card can head a thread, wherever the post ended up.
         return Place(answer["channel"], answer["ts"], message.get("thread_ts") if isinstance(post, Card) else thread_ts)
 
-    def _find(self, delivery: Delivery, thread: Place | None) -> tuple[Place | None, set[str] | None]:
-        """An earlier attempt that Slack stored, and the deliveries folded into it. When unsure, there is none."""
-        oldest = f"{delivery.created_at.timestamp() - 300:.6f}"
-        arguments = {"channel": self.channel, "oldest": oldest, "include_all_metadata": "true", "limit": 200}
-        # Another card may have started the thread since an attempt that went to the channel itself.
-        places = [("conversations.replies", thread.ts)] if thread else []
+    def _find(self, delivery: Delivery, thread: Place | None) -> _Found:
+        """An earlier attempt that Slack stored."""
+        thread_ts = thread.ts if thread else None
         try:
-            for method, ts in [*places, ("conversations.history", None)]:
-                for message in self.slack.pages(method, "messages", most=10, ts=ts, **arguments):
-                    ours = message.get("metadata", {}).get("event_payload", {})
-                    if ours.get("delivery") == delivery.key:
-                        place = Place(self.slack.channel_id(self.channel), message["ts"], ts)
-                        return place, set(ours.get("folded", "").split(","))
+            return next(
+                _attempts(self.slack, self.channel, thread_ts, delivery.key, delivery.created_at.timestamp()), _Found()
+            )
         except SendError:
-            pass
-        return None, None
+            return _Found(unsure=True)
 
     def _record(
         self, delivery: Delivery, drawn: CaseView, post: Post, place: Place, tx: Transaction, *, redraw: bool
@@ -160,6 +181,8 @@ class CardUpdater(Sender):
                 return NOTHING_TO_SEND
             place = cards.place_of(tx, delivery.payload["card"])
             post, patient_id = self._draw(tx, place), case_view(tx, delivery.case_id or 0).patient_id
+        if searched := delivery.payload.get("twin"):
+            return self._search_for_twins(place, searched["key"], searched["since"])
         show_text = self.slack.may_show_text(place.channel_id)
         for with_text in (bool(show_text), False):
             try:
@@ -178,6 +201,20 @@ class CardUpdater(Sender):
                 return Sent(partial(_record_update, patient_id, place, post))
         # Slack takes no form of it. Reminders and the web queue still show the case.
         return NOTHING_TO_SEND
+
+    def _search_for_twins(self, place: Place, key: str, since: float) -> Sent:
+        try:
+            found = list(_attempts(self.slack, place.channel_id, place.thread_ts, key, since))
+        except SendError as error:
+            if error.failure not in (Failure.DEAD, Failure.REFUSED):
+                raise
+            return NOTHING_TO_SEND
+
+        def record(tx: Transaction) -> None:
+            for twin in filter(None, (each.place for each in found)):
+                cards.record_twin(tx, place, twin)
+
+        return Sent(record)
 
     def _is_in_use(self, channel_id: str) -> bool:
         return channel_id in map(self.slack.channel_id, self.settings.card_channels)

@@ -13,7 +13,7 @@ from crisis_alert.integrations.slack.client import Json, Slack
 from crisis_alert.integrations.slack.lists import card_link, case_list
 from crisis_alert.integrations.slack.users import Mentions
 from crisis_alert.monitoring import health
-from crisis_alert.outbox import cards, routes
+from crisis_alert.outbox import cards, events, routes
 from crisis_alert.outbox.deliveries import Delivery, Event, Rank
 from crisis_alert.outbox.events import Notice
 from crisis_alert.outbox.routes import Route
@@ -103,9 +103,15 @@ class SlackChannels(Sender):
             case = case_view(tx, delivery.case_id or 0)
             channel = self._channel_of(tx, route, case.id)
             thread = cards.thread_of(tx, case.id, channel)
+            raised = delivery.payload.get("raised") if (reason, route) == (Notice.IMMINENT, Route.CHAT) else None
+            moves = raised and not cards.thread_of(tx, case.id, self._channel_of(tx, route, case.id, leads=True))
             mentions, rule = Mentions(tx, self.settings), routing.rule_for(tx, self.settings, case.id)
         if case.resolved_at is not None and tell is None:
             return NOTHING_TO_SEND
+        if raised and moves and thread:
+            # Its card in the new channel pings those who are wanted there.
+            card = partial(events.post_card, route=route, case_id=case.id, alert_id=raised, rank=Rank.IMMINENT)
+            return Sent(card)
         if tell:
             ping = mentions.of(tell)
         elif route == Route.CHAT_ESCALATION:
@@ -131,8 +137,17 @@ class SlackChannels(Sender):
             posts = {
                 it: case_list(headline(tx, listed), listed, self.settings, tx.now) for it, listed in in_channel.items()
             }
+        dead = []
         for channel, post in posts.items():
-            self._or_in_default(channel, [case.id for case in in_channel[channel]], partial(self._post, post))
+            try:
+                self._or_in_default(channel, [case.id for case in in_channel[channel]], partial(self._post, post))
+            except SendError as error:
+                if error.failure != Failure.DEAD:
+                    raise
+                dead.append(error)
+        # To send it all again would flood the channels that work. The next reminder tries the others.
+        if dead and len(dead) == len(posts):
+            raise dead[0]
         return Sent(partial(cases.note_notified, case_ids=[case.id for case in due]) if route == Route.CHAT else None)
 
     def _reminder_headline(self, route: Route, tx: Transaction, listed: list[Record]) -> str:

@@ -38,11 +38,12 @@ class Commands:
             case "on", []:
                 with self.db.begin() as tx:
                     duty.go_on(tx, actor)
-                return {"text": "You are on duty."}
+                    until = " until your scheduled shift ends. To stay longer, type this again then"
+                    return {"text": f"You are on duty{until * duty.is_scheduled(tx, actor)}."}
             case "off", _:
                 return {"text": self._go_off_duty(actor, " ".join(rest))}
-            case "new", [patient_id] | [patient_id, "imminent"]:
-                return {"text": self._open_case(actor, patient_id, Urgency.IMMINENT if rest[1:] else Urgency.STANDARD)}
+            case "new", [patient_id, *urgency] if " ".join(urgency).lower() in ("", Urgency.IMMINENT):
+                return {"text": self._open_case(actor, patient_id, Urgency.IMMINENT if urgency else Urgency.STANDARD)}
             case "miss", [_] | [_, _]:
                 return {"text": self.report_miss(actor, *rest)}
         return {"text": _USAGE}
@@ -55,10 +56,13 @@ class Commands:
 
     def _go_off_duty(self, actor: Actor, successor: str) -> str:
         with self.db.begin() as tx:
+            was_on = actor.id in {person.id for person in duty.on_duty(tx)}
             given = team.go_off_duty(tx, actor, _successor(tx, successor.lstrip("@")) if successor else None)
         moves = (
             f" Case {case} goes to {escape(taker.name) if taker else 'the queue'}." for case, taker in given.items()
         )
+        if not (was_on or given):
+            return f"Nothing has changed: {escape(actor.name)}, as this account is known, has no duty and no case."
         return "You are off duty." + "".join(moves)
 
     def _open_case(self, actor: Actor, patient_id: str, urgency: Urgency) -> str:

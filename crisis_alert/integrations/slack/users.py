@@ -71,8 +71,9 @@ class Mentions:
         return list(filter(None, known))
 
     def responders(self, *rules: RoutingRule | None) -> list[str]:
-        """Those whom each case's rule names, or else those on duty."""
-        return list(dict.fromkeys(it for rule in rules for it in (rule and rule.mention) or self._on_duty))
+        """Those whom each case's rule names, or else those on duty. They may not be in a rule's own channel."""
+        named = (rule.mention if rule and (rule.mention or rule.channel) else self._on_duty for rule in rules)
+        return list(dict.fromkeys(it for ids in named for it in ids))
 
     def for_first_card(self, rule: RoutingRule | None, *, imminent: bool) -> str:
         named = self.responders(rule)

@@ -51,7 +51,8 @@ def _from_conversation(fields: dict[str, str], settings: TwilioSettings) -> Mess
         return _kept(fields, author, settings)
     message = _message(sid, author, fields.get("Body", ""), media, _time(fields.get("DateCreated")), settings)
     # An author that is no phone number is a name, which STAFF_SENDERS may list.
-    return replace(message, sender=None if "+" in author else author, conversation_id=fields["ConversationSid"])
+    sender = None if "+" in author else author
+    return replace(message, sender=sender, conversation_id=fields["ConversationSid"], names_its_writer=True)
 
 
 def message_from_record(record: Mapping[str, Any], settings: TwilioSettings) -> Message | None:

@@ -1,5 +1,6 @@
 """Turns a trained encoder into a reader's folder: the adapter, a manifest and a graph without the base's weights."""
 
+import copy
 import io
 import warnings
 from collections.abc import Sequence
@@ -100,17 +101,29 @@ def _trace(served: _Served) -> onnx.ModelProto:
 
 def _parts(model: onnx.ModelProto, count: int) -> list[onnx.ModelProto]:
     """Cut at the exits. A part's inputs are the states so far, and then the weights that it uses."""
-    extractor, parts = Extractor(model), []
+    parts = []
     weights = [value.name for value in model.graph.input[1:]]
     for number in range(count):
         inputs = [f"states.{number - 1}" if number else "embedded", *weights]
-        part = extractor.extract_model(inputs, [f"outputs.{number}", f"states.{number}"])
+        part = Extractor(_shaped_by(model, inputs[0]) if number else model).extract_model(
+            inputs, [f"outputs.{number}", f"states.{number}"]
+        )
         used = {name for node in part.graph.node for name in node.input}
         for value in [value for value in part.graph.input if value.name not in used]:
             part.graph.input.remove(value)
         del part.graph.value_info[:]
         parts.append(part)
     return parts
+
+
+def _shaped_by(model: onnx.ModelProto, states: str) -> onnx.ModelProto:
+    """MPNet's layers share a bias that is sized by the embeddings. These states have the same shape."""
+    changed = copy.deepcopy(model)
+    normalised = next(node.output[0] for node in changed.graph.node if node.op_type == "LayerNormalization")
+    for node in changed.graph.node:
+        if node.op_type == "Shape" and node.input[0] in ("embedded", normalised):
+            node.input[0] = states
+    return changed
 
 
 def _quantise(model: onnx.ModelProto, adapted: set[str], evening: dict[str, Evening]) -> None:

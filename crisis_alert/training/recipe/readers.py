@@ -183,6 +183,14 @@ QUICK = ReaderRecipe(
             _mixed(0.22, 0.6) | _foreign(1.4, 0.6) | {_SUBJECTS: Draw(1, 1)},
             burying=0.02,
         ),
+        Stage(
+            Schedule(epochs=1, rate=5e-4, layer_decay=0.97),
+            _mixed(0.1, 0.2)
+            | _foreign(0.6, 0.4)
+            | {"casual_es_pt": Draw(1.5, 1.5), "posts_es_pt": Draw(4, 4), _SUBJECTS: Draw(0.4, 0.4)}
+            | dict.fromkeys(["venting", "forums_and_posts"], Draw(1, 1)),
+            burying=0.02,
+        ),
     ],
     exits=(3, 6),
     languages=("en", "es", "pt", "zh"),
