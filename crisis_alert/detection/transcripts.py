@@ -1,6 +1,6 @@
 """With a `conversation_id` column, a table's rows are turns in file order. Otherwise each stands alone."""
 
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import UTC, datetime
 
@@ -36,16 +36,18 @@ def _conversations(table: TableStream, records: Iterable[Record], staff_senders:
         _cell(table, name) for name in ("text", CONVERSATION, "patient_id", "sender")
     )
     sent_at, alone = _times(table), 0
+    steps: Counter[str] = Counter()
     latest: OrderedDict[tuple[str, str], Context] = OrderedDict()
     for record in records:
         turn = Turn(both_ends(text(record)), is_staff(sender(record), staff_senders), sent_at(record))
         # As in the service, a patient has one conversation for all that names none.
         name = (given := conversation(record).strip()), "" if given else patient(record).strip()
         earlier = latest.pop(name, ())
-        if earlier and (last := earlier[-1].sent_at) and turn.sent_at and turn.sent_at < last:
-            raise CrisisAlertError(
-                f"{table.path}: line {record[0]} is dated before the turn above it; sort by sent_at, oldest first"
-            )
+        if earlier and (last := earlier[-1].sent_at) and turn.sent_at and turn.sent_at != last:
+            # A clock may be wrong now and then. Only a file that mostly runs backwards is in the wrong order.
+            steps["back" if turn.sent_at < last else "on"] += 1
+            if steps["back"] > steps["on"] + 1:
+                raise CrisisAlertError(f"{table.path}: its turns run backwards; sort by sent_at, oldest first")
         yield record, text(record), None if turn.from_staff else context_of(earlier, turn.sent_at)
         if any(name):
             latest[name] = (*earlier, turn)[-MAX_TURNS:]
@@ -53,6 +55,8 @@ def _conversations(table: TableStream, records: Iterable[Record], staff_senders:
                 latest.popitem(last=False)
         else:
             alone += 1
+    if steps["back"]:
+        table.note(f"{steps['back']} turn(s) are dated before the turn above, and were read in the file's order")
     if alone:
         table.note(f"{alone} row(s) have no {CONVERSATION}, so each was read alone")
 
@@ -67,11 +71,16 @@ def _cell(table: TableStream, column: str) -> Callable[[Record], str]:
 def _times(table: TableStream) -> Callable[[Record], datetime | None]:
     cell, parse = _cell(table, "sent_at"), time_parser(table.read_ahead("sent_at"))
 
+    noted = False
+
     def sent_at(record: Record) -> datetime | None:
+        nonlocal noted
         try:
             moment = parse(cell(record))
         except ValueError as error:
-            raise CrisisAlertError(f"{table.path}: line {record[0]}: sent_at {error}") from None
+            if not noted:
+                table.note(f"line {record[0]}: sent_at {error}. Such turns count as context however old they are")
+            noted, moment = True, None
         return moment and moment.replace(tzinfo=moment.tzinfo or UTC)
 
     return sent_at

@@ -23,7 +23,7 @@ Required = Sequence[str | tuple[str, ...]]
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _JSON = {".jsonl", ".ndjson", ".json"}
 _RUN_TOGETHER = {name.replace("_", ""): name for name in ("conversation_id", "patient_id", "sent_at")}
-_LIKE_A_NAME = re.compile(r"(?:[^\W\d][\w/#()-]*+\s*+){0,3}")
+_LIKE_A_NAME = re.compile(r"(?:\(?[^\W\d][\w/#()?-]*+\s*+){0,3}")
 
 
 def column_key(name: str) -> str:
@@ -132,7 +132,12 @@ class TableStream:
         found = [at for at, row in enumerate(rows) if self._is_header(row) and not _is_data(row, rows[:at])]
         if found:
             # A title may hold a column's name too, as in "Channel: Text".
-            at = max([found[0], *(at for at in found if _are_names(rows[at]))], key=lambda at: _filled(rows[at]))
+            at = max([found[0], *(at for at in found if _are_names(rows[at]))], key=lambda at: _reach(rows[at]))
+            if any(map(any, rows[found[0] + 1 : at])):
+                raise CrisisAlertError(
+                    f"lines {head[found[0]][0]} and {head[at][0]} could each be the header; "
+                    "remove any title, and name every column"
+                )
             if titles := sum(map(any, rows[:at])):
                 self.note(f"skipped {titles} row(s) above the header on line {head[at][0]}")
             self._records = chain(head[at + 1 :], self._records)
@@ -144,6 +149,11 @@ class TableStream:
 
 def _filled(row: list[str]) -> int:
     return sum(map(bool, row))
+
+
+def _reach(row: list[str]) -> int:
+    """The number of its last cell that is filled."""
+    return max((number for number, cell in enumerate(row, 1) if cell), default=0)
 
 
 def _are_names(row: list[str]) -> bool:
@@ -160,7 +170,7 @@ def _continues(above: list[str], row: list[str], width: int) -> bool:
     """Words stand where the row above has a numbered id, and go on into the other columns."""
     if not (above and any(row[1:]) and re.fullmatch(r"\S*\d\S*", above[0][:100])):
         return False
-    return len(row[0].split()) > 2 or (len(above) < width and not re.search(r"\d", row[0]))
+    return sum(map(str.isalpha, row[0].split())) > 2 or (len(above) < width and not re.search(r"\d", row[0]))
 
 
 def _fitted(row: list[str], width: int, named: int, line: int) -> list[str]:

@@ -20,7 +20,7 @@ from crisis_alert.triage.incoming import UNKNOWN, Message
 from crisis_alert.triage.pending import Priority
 
 _REVIVABLE = timedelta(hours=72)
-_MOST_PARAGRAPHS = 30
+_MOST_LINES = 60
 _KNOWN = Prepared(
     select(*messages.c["id", "external_id", "system", "patient_id", "digest", "kind", "sent_at", "arrival"])
     .add_columns(*messages.c["erased_at", "label", "decision", "contact"], LATEST_DIGEST.label("latest_digest"))
@@ -110,16 +110,16 @@ def _record_edit(tx: Transaction, row: Record, message: Message) -> bool:
 
 
 def _without_erased_words(tx: Transaction, row: Record, edit: Message) -> Message:
-    """An edit that adds a paragraph to an erased text, such as a note, must not bring that text back."""
-    paragraphs = edit.text.split("\n\n")
-    if not 1 < len(paragraphs) <= _MOST_PARAGRAPHS:
+    """An edit that adds lines to an erased text, such as a note, must not bring that text back."""
+    lines = edit.text.split("\n")
+    if not 1 < len(lines) <= _MOST_LINES:
         return edit
     of_message = revisions.c.message_id == row.id
     erased = set(tx.execute(select(revisions.c.digest).where(of_message, revisions.c.text == "")).scalars())
-    runs = sorted(combinations(range(len(paragraphs) + 1), 2), key=lambda run: run[0] - run[1]) if erased else []
+    runs = sorted(combinations(range(len(lines) + 1), 2), key=lambda run: run[0] - run[1]) if erased else []
     for start, end in runs:
-        if replace(edit, text="\n\n".join(paragraphs[start:end])).digest in erased:
-            added = "\n\n".join(paragraphs[:start] + paragraphs[end:])
+        if replace(edit, text="\n".join(lines[start:end])).digest in erased:
+            added = "\n".join(lines[:start] + lines[end:]).strip()
             tx.execute(update(revisions).where(of_message, revisions.c.digest == edit.digest).values(text=added))
             return replace(edit, text=added)
     return edit

@@ -10,6 +10,9 @@ from crisis_alert.store.database import Transaction
 from crisis_alert.store.schema import FROM_PATIENT, messages
 from crisis_alert.triage.incoming import Message, digest
 
+_PROGRAM = "system"
+"""The author of what a program posts with no name. It is assessed, but is nobody's patient."""
+
 
 def addressed(tx: Transaction, incoming: Sequence[Message]) -> list[Message]:
     """Such a turn waits under a stand-in patient until the conversation has a real one."""
@@ -22,11 +25,15 @@ def _addressed(tx: Transaction, message: Message) -> Message:
     if not (conversation := message.conversation_id):
         return message
     if not message.from_staff:
-        _adopt(tx, message.patient_id, conversation)
+        if message.sender != _PROGRAM:
+            _adopt(tx, message.patient_id, conversation)
         return message
     there = (messages.c.conversation_id == conversation, messages.c.system == message.system, FROM_PATIENT)
-    recent = select(messages.c.patient_id).where(*there, messages.c.sent_at > tx.now - MAX_AGE)
-    patient_id = tx.scalar(recent.order_by(messages.c.sent_at.desc()).limit(1))
+    recent = select(messages.c.patient_id).where(
+        *there, messages.c.sent_at > tx.now - MAX_AGE, messages.c.sender.is_distinct_from(_PROGRAM)
+    )
+    # A writer with a name may be staff whom no setting lists. One with only a phone number has none.
+    patient_id = tx.scalar(recent.order_by(messages.c.sender.is_not(None), messages.c.sent_at.desc()).limit(1))
     return replace(message, patient_id=patient_id or _stand_in(conversation))
 
 

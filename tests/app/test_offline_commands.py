@@ -136,6 +136,8 @@ def test_score_reads_interleaved_conversations_and_leaves_staff_rows_empty(run, 
     [
         ("ConversationId", "c", ("3/2/2026 9:00", "3/2/2026 9:05"), "alert"),
         ("conversation_id", "c", ("3/2/2026 9:00", "3/20/2026 9:05"), "routine"),
+        ("conversation_id", "c", ("3/2/2026 9:00:01", "3/2/2026 9:00:00"), "alert"),
+        ("conversation_id", "c", ("9:00", "9:05"), "alert"),
         ("conversation_id", "", ("", ""), "alert"),
     ],
 )
@@ -153,7 +155,10 @@ def test_context_is_never_lost_in_silence(run, tmp_path):
     def notes(rows, **expected):
         return run("score", save(tmp_path / "chats.csv", rows), "--pipeline", "lasso", **expected)[1]
 
-    assert "sort by sent_at, oldest first" in notes([CHATS[0], *CHATS[:0:-1]], fails=True)
+    backwards = [("conversation_id", "sent_at", "text"), *(("c", f"2026-03-0{day}", "Hi") for day in "321")]
+    assert "sort by sent_at, oldest first" in notes(backwards, fails=True)
+    assert "1 turn(s) are dated before the turn above" in notes(backwards[:3])
+    assert "line 2: sent_at" in notes([backwards[0], ("c", "noon", "Hi")])
     assert "1 row(s) have no conversation_id" in notes(CHATS)
     assert "has a sender column but no conversation_id" in notes([row[1:] for row in CHATS])
 

@@ -90,6 +90,7 @@ def test_an_open_quote_in_a_tsv_does_not_swallow_the_next_rows(table_of):
         (f"channel,body\ntext,{SECRET} here\n", "a.csv", "no header row"),
         (f"id\ttext\tsent_at\n1\tHi,\n{SECRET}\t2026-03-02\n", "a.tsv", "line 3 looks like more of the row above"),
         ("id,text,sent_at\n1,Hi\ngoodbye,2026-03-02\n", "a.csv", "line 3 looks like more of the row above"),
+        ("id,channel,text,\na,sms,Hi,\nb,text,ok,done\n", "a.csv", "lines 1 and 3 could each be the header"),
         (f"id,text,\n1,Hi, {SECRET},\n", "a.csv", "line 2 has 4 cells"),
         (f"text\n{SECRET} é".encode("cp1252"), "a.csv", "not UTF-8"),
         (f'{{"text": "a"}}\n{{"text": "{SECRET}\n', "a.jsonl", "line 2 is not valid JSON"),
@@ -261,3 +262,16 @@ def test_a_cell_merged_over_rows_belongs_to_each(tmp_path):
 )
 def test_a_time_is_the_same_however_it_is_spelt(cell):
     assert time_parser([cell])(cell) == datetime(2026, 3, 20, 14, 30, tzinfo=UTC)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        ",channel,text\na,sms,one\nb,text,two\n",
+        "Report,Messages\ntext,Crisis?\none,no\ntwo,no\n",
+        "patient_id,text\nP1,one\nMRN 12 345,two\n",
+    ],
+)
+def test_neither_a_row_nor_the_header_is_taken_for_something_else(tmp_path, content):
+    (file := tmp_path / "a.csv").write_text(content)
+    assert read_table(file, ["text"]).texts("text") == ["one", "two"]

@@ -81,6 +81,7 @@ def test_a_payload_of_an_unknown_shape_is_kept_with_its_patient(payload):
         ("<p>&lt;b&gt; &amp;lt;</p>", "<b> &lt;"),
         ('<p>I want to <span class="a" data-x _ngcontent-c1>die</span></p>', "I want to die"),
         ("<!DOCTYPE html><style>p {margin: 0}</style>I want to <!--StartFragment-->die<!---->", "I want to die"),
+        ("<label>Reason</label>Suicidal", "Reason\nSuicidal"),
         ("<section>I want to</section><section>die</section>", "I want to\ndie"),
         ('<p>look</p><img src="https://emr.example/a.jpg" alt>', "look\n[attachment]"),
         ("<p>ok</p><!-- i want to die --><i self-harm>", "ok\n<!-- i want to die --><i self-harm>"),
@@ -261,6 +262,8 @@ def test_hl7s_own_examples(name, messages, search):
 
 def test_a_sender_known_only_by_name_may_be_the_patient():
     assert not read(sender={"display": "Jane Roe"}, recipient=[{"reference": "Patient/p1"}]).from_staff
+    assert not read(sender={"reference": "Person/1"}, recipient=[{"reference": "Patient/p1"}]).from_staff
+    assert read(sender={"display": "Dr Lee"}, recipient=[{"reference": "Patient/p1"}]).from_staff
 
 
 @pytest.mark.parametrize(

@@ -283,6 +283,17 @@ def test_an_edit_brings_its_contact_details_and_a_replay_does_not(open_clinic):
         assert [row.contact for row in stored(clinic)] == [kept and f"phone: {kept}"]
 
 
+@pytest.mark.parametrize("first", [["system"], [PHONE, "system"], [PHONE, "frontdesk"]])
+def test_a_conversations_question_is_not_put_to_another_of_the_clinics_authors(open_clinic, twilio, first):
+    clinic = open_clinic(twilio=twilio.settings())
+    turns = [*((author, "Hello") for author in first), ("nurse", "Can you stay safe?"), (PHONE, "no")]
+    for number, (author, body) in enumerate(turns):
+        clinic.wait(seconds=1)
+        sent = {"MessageSid": f"IM{number}", "Author": author, "Body": body}
+        text_in(clinic, {"EventType": "onMessageAdded", "ConversationSid": "CH1"} | sent)
+    assert ("alert", "no") in outcomes(clinic)
+
+
 @pytest.mark.parametrize("step", [1, -1])
 def test_a_conversations_staff_turn_is_the_patients_context_and_is_erased_with_them(open_clinic, twilio, step):
     clinic = open_clinic(twilio=twilio.settings())

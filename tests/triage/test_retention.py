@@ -116,7 +116,7 @@ def test_a_note_that_is_added_to_an_erased_message_does_not_bring_it_back(open_c
     clinic.click(slack.cards[0], "Inappropriately flagged")
     expire(clinic, days=31)
     for note in ("Filed to chart.", "Reviewed.", "Reviewed."):
-        clinic.push(text := text.removesuffix(f"\n\n{note}") + f"\n\n{note}", "p", id=sent)
+        clinic.push(text := text.removesuffix(f"\n{note}") + f"\n{note}", "p", id=sent)
         assert "zebra" not in everything(clinic) and note in everything(clinic)
     assert [case.state for case in clinic.rows(schema.cases)] == ["resolved"]
     clinic.push(f"{text}\n\nI want to die", "p", id=sent)

@@ -81,6 +81,13 @@ def test_an_edit_that_turns_a_case_imminent_moves_it_too(clinic):
     assert posts(clinic) == [(CHANNEL, "Crisis"), (SECOND_CHANNEL, "<!channel>")]
 
 
+def test_its_owner_hears_of_that_in_the_first_channel(clinic, slack):
+    sent = clinic.push(CRISIS, "p")
+    clinic.click(slack.cards[0], "Claim")
+    clinic.push(IMMINENT, "p", id=sent)
+    assert {(CHANNEL, "<@UANA>"), (SECOND_CHANNEL, "<!channel>")} <= set(posts(clinic))
+
+
 def test_a_rules_own_channel_is_mentioned_since_those_on_duty_may_not_be_in_it(clinic):
     clinic.interact(command("on", "ana"))
     clinic.push(CRISIS)

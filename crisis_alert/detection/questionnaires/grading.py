@@ -40,7 +40,7 @@ class Response:
 
 def grade(rules: Rules, response: Response) -> tuple[Form | None, list[Reply]]:
     """The form, unless it is one to ignore, and the answers that are free text."""
-    named, possible = rules.instruments(response.names), rules.possible(response.names)
+    named, possible = _named(rules, response), rules.possible(response.names)
     placed = [(reply, rules.item(reply.names, named, possible)) for reply in response.replies if reply.values]
     instruments = {it.title: it for it in (*named, *(place[0] for _, place in placed if place))}
     answered = {place[1] for _, place in placed if place}
@@ -64,6 +64,26 @@ def grade(rules: Rules, response: Response) -> tuple[Form | None, list[Reply]]:
     # Where an item has several answers, the gravest stands.
     gravest = dict(answers) | dict(sorted(answers, key=lambda pair: pair[1].gravity))
     return Form(title=title, answers=gravest), free_text
+
+
+def _named(rules: Rules, response: Response) -> list[Instrument]:
+    """An item's bare number goes to the first: the one that most answers fit, and then the one that is gravest."""
+    if len(named := rules.instruments(response.names)) < 2:
+        return named
+
+    def fit(instrument: Instrument) -> tuple[int, Grade]:
+        placed = [(reply, rules.item(reply.names, [instrument])) for reply in response.replies if reply.values]
+        own = {place[1]: reply for reply, place in placed if place and place[0] is instrument}
+        grades = [_known(rules, reply, instrument, number, set(own)).grade for number, reply in own.items()]
+        known = [each for each in grades if each != Grade.UNKNOWN]
+        return len(known), max(known, default=Grade.MISSING)
+
+    # Two that require the same items, as the PHQ-9 and PHQ-A do, are versions of one.
+    versions: dict[object, Instrument] = {}
+    for each in sorted(named, key=fit, reverse=True):
+        required = frozenset(_key(each, number) for number, item in each.items.items() if item.required)
+        versions.setdefault(required or each.title, each)
+    return list(versions.values())
 
 
 def _key(instrument: Instrument, number: str) -> str:

@@ -103,14 +103,11 @@ class Rules(_Rule):
         return [form for form in self.forms.values() if phrases.isdisjoint(map(spelling, form.unlike))]
 
     def instruments(self, names: Sequence[str]) -> list[Instrument]:
-        """Those that a name, a title or a URL is about, in its order. Of several names, the most telling counts."""
+        """Those that a name, a title or a URL is about, in order."""
         possible = self.possible(names)
         known = {name: form for name, form in self._by_name.items() if form in possible}
-        found = [_known_phrases(name, known) for name in names]
-        best = max(
-            found, key=lambda phrases: (len({known[it].title for it in phrases}), len("".join(phrases))), default=[]
-        )
-        return list({known[phrase].title: known[phrase] for phrase in best}.values())
+        found = (known[phrase] for name in names for phrase in _known_phrases(name, known))
+        return list({form.title: form for form in found}.values())
 
     def ignores(self, names: Iterable[str]) -> bool:
         return bool(_phrases(names) & set(map(spelling, self.ignore)))

@@ -7,10 +7,11 @@ from crisis_alert.detection.text.draft import Draft, Rewrite
 
 _BREAKS = (
     "p|div|br|hr|li|ul|ol|dl|dt|dd|tr|td|th|table|thead|tbody|tfoot|col|colgroup|caption|h[1-6]|blockquote|pre|html|"
-    "head|title|body|meta|link|figure|figcaption|section|article|header|footer|main|nav|aside|center|details|summary"
+    "head|title|body|meta|link|figure|figcaption|section|article|header|footer|main|nav|aside|center|details|summary|"
+    "label|time"
 )
 _INLINE = (
-    "a|b|i|u|s|q|em|strong|span|font|sub|sup|small|big|mark|code|tt|kbd|strike|del|ins|abbr|cite|time|label|wbr|nobr|"
+    "a|b|i|u|s|q|em|strong|span|font|sub|sup|small|big|mark|code|tt|kbd|strike|del|ins|abbr|cite|wbr|nobr|"
     "bdi|picture|source|o:p"
 )
 _MEDIA = "img|video|audio|svg|iframe|embed|object"

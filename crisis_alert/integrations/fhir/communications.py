@@ -1,6 +1,7 @@
 """Turns a FHIR Communication, R4 or R5, into a message. No shape is refused: what is not understood is kept."""
 
 import json
+import re
 from base64 import b64decode
 from collections.abc import Mapping
 from dataclasses import replace
@@ -26,6 +27,8 @@ from crisis_alert.triage.incoming import ATTACHMENT, Message, with_attachment
 _NEVER_SENT = ("preparation", "not-done")
 _STAFF = ("Practitioner", "PractitionerRole", "CareTeam")
 _CLINIC = (*_STAFF, "Organization")
+_PATIENTS_SIDE = ("Patient", "RelatedPerson", "Person", "Group")
+_CLINICIANS_TITLE = re.compile(r"\A(?:Dra?|Nurse)\b|, (?:MD|DO|RN|NP|LCSW|LPC|LMFT)\Z|\b(?:Clinic|Team)\Z")
 _SMS = "https://medplum.com/twilio-"
 
 
@@ -66,8 +69,7 @@ def _message(resource: Resource, zone: tzinfo) -> Message | None:
         return None
     sender, subject = (party(resource.get(name), resource) for name in ("sender", "subject"))
     recipients = [party(reference, resource) for reference in listed(resource.get("recipient"))]
-    # A sender of unknown type may be the patient, whom some servers list as a recipient too.
-    other_side = sender.kind not in ("Patient", "RelatedPerson") if sender.kind else not resource.get("sender")
+    other_side = sender.kind not in _PATIENTS_SIDE if sender.kind else _is_no_patient(resource.get("sender"))
     # A thread may list all who are in it as recipients, so a patient among others says nothing about the writer.
     to_patient = {it.kind for it in recipients} == {"Patient"} and other_side
     sms = _sms_fields(resource)
@@ -93,6 +95,11 @@ def _message(resource: Resource, zone: tzinfo) -> Message | None:
         # A bot may name the patient after the text has arrived.
         unique_id=bool(sms and resource.get("id")),
     )
+
+
+def _is_no_patient(sender: object) -> bool:
+    """A sender of unknown type may be the patient, whom some servers list as a recipient too."""
+    return not sender or any(_CLINICIANS_TITLE.search(str(it.get("display"))) for it in objects(sender))
 
 
 def _sms_fields(resource: Resource) -> dict[str, str]:

@@ -104,7 +104,9 @@ def _with_links_resolved(entries: list[Any]) -> list[Any]:
                 targets[link] = _reference_to(resource, link)
     for resource in (it for entry in objects(entries) for it in objects(entry.get("resource"))):
         for reference in (it for name in _LINKS for it in objects(resource.get(name))):
-            reference.update(targets.get(str(reference.get("reference")), {}))
+            for name, value in targets.get(str(reference.get("reference")), {}).items():
+                if name == "reference" or name not in reference:
+                    reference[name] = value
     return entries
 
 

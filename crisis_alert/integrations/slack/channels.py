@@ -108,21 +108,25 @@ class SlackChannels(Sender):
             mentions, rule = Mentions(tx, self.settings), routing.rule_for(tx, self.settings, case.id)
         if case.resolved_at is not None and tell is None:
             return NOTHING_TO_SEND
+        text = _NOTICES[reason].format(id=case.id, owner=escape(case.owner_name or "nobody"), by=by and mentions.of(by))
         if raised and moves and thread:
-            # Its card in the new channel pings those who are wanted there.
-            card = partial(events.post_card, route=route, case_id=case.id, alert_id=raised, rank=Rank.IMMINENT)
-            return Sent(card)
+            # Its card in the new channel pings those who are wanted there. Its owner may not be among them.
+            if case.owner:
+                self._post_notice(channel, case.id, thread, f"{mentions.for_owner(None, case.owner)} {text}")
+            return Sent(partial(events.post_card, route=route, case_id=case.id, alert_id=raised, rank=Rank.IMMINENT))
         if tell:
             ping = mentions.of(tell)
         elif route == Route.CHAT_ESCALATION:
             ping = "<!channel>"
         else:
             ping = (mentions.for_imminent if reason == Notice.IMMINENT else mentions.for_owner)(rule, case.owner)
-        text = _NOTICES[reason].format(id=case.id, owner=escape(case.owner_name or "nobody"), by=by and mentions.of(by))
-        # Posted in the channel itself: in a thread, a mention of the channel notifies nobody.
-        where = f" {card_link(thread.channel_id, thread.ts)}" if thread else ""
-        self._or_in_default(channel, [case.id], partial(self._post, {"text": f"{ping} {text}{where}"}))
+        self._post_notice(channel, case.id, thread, f"{ping} {text}")
         return Sent() if tell else Sent(partial(cases.note_notified, case_ids=[case.id]))
+
+    def _post_notice(self, channel: str, case_id: int, thread: cards.Place | None, text: str) -> None:
+        """In the channel itself: in a thread, a mention of the channel notifies nobody."""
+        where = f" {card_link(thread.channel_id, thread.ts)}" if thread else ""
+        self._or_in_default(channel, [case_id], partial(self._post, {"text": f"{text}{where}"}))
 
     def _reminders(self, delivery: Delivery) -> Sent:
         """One post in each channel that has cases to remind of."""
