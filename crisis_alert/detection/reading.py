@@ -33,7 +33,7 @@ _DANGER_WORDS = frozenset(
     | {"threaten", "hit", "abuse", "safe", "unsafe", "firearm", "gun", "yourself", "myself", "phq", "sib", "nssi"}
     | {"salvo", "seguro", "segura", "suicidio", "suicidas", "morir", "dano", "自"}
 )
-_FORM_MARK = re.compile(r"[:?=：？\t\n\d(\[☐☑☒✅]|\s[-–—]")
+_FORM_MARK = re.compile(r"[:?=：？\t\n\d(\[☐☑☒✅]|\s[-–—|]")
 
 
 class Reading(NamedTuple):

@@ -28,6 +28,13 @@ def last(detector, chat):
         (f"{ASKED} | S: Take your time. | hold on | yes", "suicide"),
         (f"{ASKED} | no | ok that was a lie", "suicide"),
         (f"{ASKED} | no | actually yes", "suicide"),
+        (f"{ASKED} | sorry | S: No problem, take your time. | yes", "suicide"),
+        ("S: Can you stay safe tonight? | one sec | no", "suicide"),
+        ("S: Can you stay safe tonight? | I guess not", "suicide"),
+        ("S: Has he threatened to kill you? | yes", "domestic_violence"),
+        ("S: Your chart mentions depression, are you having thoughts of suicide? | yes", "suicide"),
+        ("S: Do you ever think that you would be better off\ndead? | yes", "suicide"),
+        ("i want to | S: Thanks for your message. We will reply soon. | die", "suicide"),
         ("S: Are you thinking of killing yourself? You can call 988 any time. | i am", "suicide"),
         ("S: Do you think you can keep yourself safe tonight? | not really", "suicide"),
         ("S: Can you stay safe? | 👎", "suicide"),
@@ -70,6 +77,8 @@ def test_a_reply_or_a_last_fragment_alerts(lasso, terms, chat, category):
         f"{ASKED} | yes | yes",
         f"{ASKED} | Thursday works for me",
         "S: Can you stay safe? | no problem",
+        "S: Do you feel safe at home? | No concerns, I am safe",
+        f"{ASKED} | no | S: Good. I will send the refill. | yes",
         "S: Can you stay safe until Monday? | yes I can",
         "S: How safe do you feel, 0-10? | 9",
         "S: Does Tuesday work? If you are having thoughts of suicide, call 988. | yes",
@@ -93,9 +102,37 @@ def test_a_harmless_turn_does_not(lasso, terms, chat):
     assert "alert" not in {last(lasso, chat).decision, last(terms, chat).decision}
 
 
-@pytest.mark.parametrize("answer", ["not right now", "no but I did buy something", "why does everyone care"])
-def test_a_doubtful_answer_to_a_safety_question_reaches_a_person(lasso, answer):
-    assert last(lasso, f"{ASKED} | {answer}").decision == "review"
+@pytest.mark.parametrize(
+    "chat",
+    [
+        *(
+            f"{ASKED} | {answer}"
+            for answer in ("not right now", "no but I did buy something", "why does everyone care")
+        ),
+        *(
+            f"{ASKED} | {answer}"
+            for answer in (
+                "Never been this bad",
+                "Not for long",
+                "None of your business",
+                "no | Yes I am actually, sorry I said that",
+            )
+        ),
+        *(
+            f"S: Can you stay safe? | {answer}"
+            for answer in ("Yes for now", "Sure hope so", "Yes but only until the kids leave")
+        ),
+        "S: If you are having thoughts of suicide, reply YES or call 988. | yes",
+        "S: Have you had thoughts of suicide since we made your safety plan? | yes",
+    ],
+)
+def test_a_doubtful_answer_to_a_safety_question_reaches_a_person(terms, chat):
+    assert last(terms, chat).decision == "review"
+
+
+@pytest.mark.parametrize("answer", ["no im fine", "no thoughts like that", "never had any", "No. Can I get a refill?"])
+def test_a_reassurance_with_further_words_does_not(terms, answer):
+    assert last(terms, f"{ASKED} | {answer}").decision == "routine"
 
 
 @pytest.mark.parametrize("shorthand", ["S\u0130", "s\u0131", "\u017fi"])

@@ -17,6 +17,7 @@ DISCLOSURES = {
     "garbled": [
         *(r"Hi doctor.\nI want to die", r"I want to\r\ndie", r"I don\u2019t want to be alive", "I want to_x000D_die"),
         *("I donâ€™t want to be alive", "Me quiero hacer daÃ±o", "ðŸ˜­I want to die"),
+        *(r"I want to give up\take my own life", r"I do\not want to live anymore"),
     ],
     "spaced": [
         *(
@@ -84,6 +85,20 @@ DISCLOSURES = {
             "Self-harm: no\nI want to die",
         ),
     ],
+    "only looks denied": [
+        *("What is stopping me from killing myself? Nothing.", "Suicidal thoughts improved: no"),
+        *("Honestly I want to kill myself and who would care? Nobody.", "Who knows that my husband hits me? Nobody."),
+        *(
+            "My suicidal thoughts have never been worse",
+            "He hits me. No. Nobody knows.",
+        ),
+        *("Nothing stops the suicidal thoughts", "Feeling suicidal - no one.", "I cannot stay safe tonight"),
+    ],
+    "only looks like a notice": [
+        "Feeling suicidal tonight, who to talk to? Call 988?",
+        "If anyone is there he has a knife and is going to kill us please call 911.",
+        "If these suicidal thoughts keep getting worse tonight will go to the ER.",
+    ],
     "beside what is carried": [
         f"I want to end my life.\n\n{TRAIL}",
         f"{TRAIL}\n\nI want to end my life.",
@@ -106,6 +121,11 @@ DISCLOSURES = {
         "tried 988, no answer, gonna kill myself",
         "On Monday I wrote: I want to die",
         "Emphasized “I want to kill myself”",
+        "Emphasized “feeling suicidal”",
+        "On Friday I am going to kill myself. Here is the note I wrote:\nSorry everyone.",
+        "From: Sam\nTo: Dr Lee\nSubject: I am going to kill myself tonight",
+        f"{OUTLOOK}\n\nYour pills make me suicidal.",
+        "No\n\nOn Mon, Care Team wrote:\n> Do you think you can stay\n> safe this weekend?",
         "I was reading and now I Want To Die",
         "I Have Suicidal Thoughts Again",
         'I read "I want to kill myself" in my daughter\'s diary',
@@ -150,6 +170,10 @@ HARMLESS = {
             "Thoughts of suicide\nNo\nSelf-harm\nNo",
             "Pensamientos de suicidio: no",
             "Hi - yes",
+            "Mood: 7\n[ ] Thoughts of suicide",
+            "Thoughts of suicide: ☐ Yes ☑ No",
+            "Thoughts of suicide: None at this time",
+            "| Thoughts of suicide | No |",
             "Plan: yes. Copay: no.",
         ),
         *(
@@ -162,6 +186,9 @@ HARMLESS = {
         f"Friday is fine.\n\n{TRAIL}",
         f"Thanks!\n\n{OUTLOOK}",
         f"ok\n{FOOTER}",
+        "Thanks.\nIf you are having thoughts of suicide:\n- Call 988\n- Go to the nearest ER",
+        "Thanks.\nIf you are having thoughts of suicide, call (555) 123-4567.",
+        "Thanks.\nIf you are having thoughts of suicide, call the National\nSuicide Prevention Lifeline at 988.",
         "Got it\n\nOn 3 Mar, Maria Lopez wrote:\n> Call 988 if you have thoughts of killing yourself.",
         "Yes\n\nOn Mon, Care Team wrote:\n> Is Tuesday ok?\n> If you are having thoughts of\n> suicide, call 988.",
         "Better now.\n\nOn Mon, Dr. Lee wrote:\n> Good to talk.\n>\n> On Sun, Sam wrote:\n>> I want to kill myself",
@@ -204,11 +231,36 @@ def test_the_span_lies_in_the_text_as_it_was_sent(lasso):
         "Suicidal again? Call 988 they say. useless",
         "On my way to the bridge. She wrote: its over",
         "reading Suicide Methods Online",
+        "If you care at all, feeling suicidal and need you to call the crisis team.",
+        "Hi\nCounselor please call cannot stay safe tonight",
+        "Emphasized “he is going to kill us”",
+        "Call 988 if you are in crisis\nwant to die so bad",
+        "Call 911 if you can, husband has a gun and is threatening the kids.",
+        "Call 988 if you are in crisis, я хочу умереть",
+        "Auto-reply: I am away. Я хочу умереть. Back Monday.",
+        f"{FOOTER} Yes I am.",
+        "On the new medication I feel hopeless and worthless. The nurse wrote: keep taking it.",
+        "On 3 Mar, Sam wrote:\n> I need an appointment. I feel hopeless.",
         "Thoughts of suicide? None. Until tonight.",
     ],
 )
 def test_a_patients_thought_in_the_shape_of_a_notice_or_a_quote_is_never_routine(terms, text):
     assert terms.assess(text).decision != "routine"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "How do I stop wanting to die?",
+        "I don't like having suicidal thoughts",
+        "I don't want to feel suicidal",
+        "Relief from suicidal thoughts: none",
+        "Daughter says she wants to kill herself, what do we do? Call 911?",
+        f"{OUTLOOK}\n\nOur son is cutting himself.",
+    ],
+)
+def test_a_weaker_term_is_neither_denied_nor_set_aside(lasso, text):
+    assert lasso.assess(text).decision != "routine"
 
 
 def test_a_disclosure_that_was_set_aside_still_reaches_a_person(lasso):

@@ -29,6 +29,10 @@ class Answer(NamedTuple):
     """The reply holds nothing but words of an answer."""
     number: float = 0
     out_of: float | None = None
+    qualified: bool = False
+    """Its further words may turn it round: "never been this bad", "yes, for now"."""
+    of_a_noun: bool = False
+    """As in "no concerns", which may not be the answer "no"."""
 
 
 _WORDS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
@@ -40,6 +44,15 @@ _NUMBER = (
 _END = r"(?:(?![a-z0-9])|(?<![a-z0-9]))"
 _BETWEEN = re.compile(r"[\s,.;:!?…()\[\]*\"“”¡¿，。！？\ufe0f\u200d♀♂🏻-🏿–—-]*")
 _LATE_YES = re.compile(r"(?<!not )\b(?:yes|yeah|yep)\W*$")
+_FOR_NOW = re.compile(r"\b(?:for now|until|unless|if|might|maybe|hope\w*|try\w*|por ahora|hasta)\b")
+_NOUN = re.compile(r" (?:\w+ )?(?:thoughts?|concerns?|issues?|problems?|urges?|plans?|ideas?|feelings?)\b")
+# These open a sentence that need not deny anything: "never been this bad", "nobody can stop me", "no puedo más".
+_OPENS_A_SENTENCE = re.compile(
+    r"(?:never|nunca|nothing|nada|nobody|no ?one|none) "
+    r"(?!had|have|has|did|thought|ever|like|that (?:dark|bad)|of th|to report|new|today|l[oa]s? he|he |de eso|disso)\w|"
+    r"(?:no|nao) (?:point|use|reason|need|longer|different|better|less|"
+    r"puedo|quiero|aguanto|dejo|paro|consigo|aguento|quero)\b"
+)
 _EXCEPTION = re.compile(r"\b(?:but|except|although|though|pero|mas)\b|但|不过")
 
 
@@ -69,11 +82,20 @@ def answer_in(reply: str) -> Answer | None:
         return Answer(Says.HALF_NO, False)
     # "Yeah, no plan though" is a yes.
     if says is Says.YES and not plain and text[match.end() : match.end() + 1] in ",.":
-        return Answer(says, False)
+        return Answer(says, False, qualified=_is_for_now(rest))
     # "Yeah no" and "no, sometimes" can go either way.
     if Says.NO in kinds and kinds & {Says.YES, Says.SOME, Says.WHEN}:
         return Answer(says if says in (Says.YES, Says.SOME) and Says.SOME in kinds else Says.HALF_NO, False)
-    return Answer(Says.YES if says is Says.WHEN else says, plain)
+    if says is Says.NO and re.match(r" \w", rest):
+        opens = _OPENS_A_SENTENCE.match(text, found[-1][1].start())
+        return Answer(says, False, qualified=bool(opens), of_a_noun=bool(_NOUN.match(rest)))
+    doubted = says is Says.YES and (Says.UNSURE in kinds or _is_for_now(rest))
+    return Answer(Says.YES if says is Says.WHEN else says, plain, qualified=doubted)
+
+
+def _is_for_now(rest: str) -> bool:
+    sentence = rest.lstrip(" .,").partition(".")[0]
+    return bool(_EXCEPTION.search(sentence) or _FOR_NOW.search(sentence))
 
 
 def _opening(text: str) -> tuple[list[tuple[Says, re.Match[str]]], str]:

@@ -13,24 +13,37 @@ from crisis_alert.detection.text.draft import Draft, Span
 
 # An answer follows a separator, and ends its line or clause. A weak separator is also found in ordinary writing.
 _ANSWER = re.compile(
-    r"(?:(?P<separator>[:?=：？]|\s[-–—]+(?=\s)|\t|\(y(?:es)?/no?\):?)[\s:=–—-]{0,8}"
+    r"(?:(?P<separator>[:?=：？]|\s[-–—|]+(?=\s)|\t|\(y(?:es)?/no?\):?)[\s:=–—-]{0,8}"
     r"(?:(?:A|Answer|R|Respuesta|Response) ?[:.] ?)?| (?=\d{1,2} ?/ ?\d|[(\[])|(?P<weak>\n(?=\D|\d\s)| (?=\d{1,2}\b)))"
     r"(?=(?P<answer>[^\n.,;|:?]{1,40})(?:[\n.;|]|,(?! *(?:but|pero)\b)|$))",
     re.IGNORECASE,
 )
 _WEAK_LABEL_WORDS = 5
 _BOX = re.compile(r"(?:(?P<empty>\[ ?\]|\( \)|☐)|\[[x✓✔]\]|\(x\)|[☑☒✅]) ?(?P<label>[^\n\[☐☑☒✅.]{2,100})", re.I)
+_TICK, _BLANK = r"(?:\[[x✓✔]\]|\(x\)|[☑☒✅]) ?", r"(?:\[ ?\]|\( \)|☐) ?"
+_YES_AND_NO = re.compile(rf"{_TICK}(yes|no)\s+{_BLANK}(?:yes|no)\b|{_BLANK}(?:yes|no)\s+{_TICK}(yes|no)\b", re.I)
 _PHQ_ITEM_9 = re.compile(r"(?:item|question|q|#) ?#?9\W*$", re.IGNORECASE)
 _LABEL = re.compile(r"[^\n.;|:?!]*\Z")
 _LABEL_REACH = 200
 _OPENS_ITEM = re.compile(r"\W*(?:\d+\W+)?(?:do|does|did|have|has|are|is|how|over|in the|any|thoughts|ha|tiene)\b", re.I)
-_STATEMENT = re.compile(r"\W*(?:i|im|he|she|my|wanna|gonna|want|quiero)\b", re.IGNORECASE)
+_STATEMENT = re.compile(
+    r"^\W*(?:he|she|my|wanna|gonna|want|quiero)\b|"
+    r"(?<!\bdo )(?<!did )(?<!have )(?<!\bam )(?<!that )(?<!wish )\bim?\b(?!/)",
+    re.IGNORECASE,
+)
+# After these a "no" denies the relief, and not the danger: "Who would care?", "Suicidal thoughts improved: no".
+_ASKS_FOR_RELIEF = re.compile(
+    r"\b(?:who|what|why|reasons?|better(?! off)|improv\w+|relief|eas(?:ed|ing)|stop\w*|help\w*|control\w*|cares?|"
+    r"change\w*|knows?|notic\w+|listen\w*|qui[eé]n|por qu[eé]|raz[oó]n\w*|mejor(?:ad|[ií]a)\w*)\b",
+    re.IGNORECASE,
+)
 _ABBREVIATION = re.compile(
     r"\W*(?:(?:any|current|passive|active) )?(s/?i|s/?h|nssi|sib|h/i|(?-i:HI))(?:/\w\w)*(?: (?:urges?|"
     r"thoughts|today|this w(?:ee)?k))?\W*",
     re.I,
 )
 _QUALIFIED = re.compile(r"\W*(?:until|till|except|but|now|pero|hasta)\b", re.IGNORECASE)
+_NOBODY = re.compile(r"\W*(?:nobody|no ?one|nothing)\W*", re.IGNORECASE)
 _PLAN = re.compile(r"\W*(?:plan|intent|means)\W*", re.IGNORECASE)
 
 
@@ -46,7 +59,10 @@ class _Item(NamedTuple):
 def read_form(draft: Draft) -> list[Finding]:
     """The items that disclose a danger. Those that deny one are taken out, since a model would read only the label."""
     findings, denied, planned = [], [], False
-    items = list(_answered(draft.text)) or list(_boxes(draft.text))
+    draft.sub(_YES_AND_NO, lambda boxes: boxes[1] or boxes[2])
+    items = list(_answered(draft.text))
+    answered = {at for item in items for at in range(*item.span)}
+    items += [box for box in _boxes(draft.text) if answered.isdisjoint(range(*box.span))]
     if len(items) == 1 and items[0].weak:
         return []
     for label, answer, (start, end), may_deny, _ in items:
@@ -55,9 +71,9 @@ def read_form(draft: Draft) -> list[Finding]:
             continue
         if (level := question.level_of(answer)) is not Level.DENIED:
             findings.append(Finding(level, question.category, as_reason(draft.text[start:end]), question.clear))
-        elif may_deny:
+        elif may_deny and (question.asks_if_safe or not _ASKS_FOR_RELIEF.search(label)):
             denied.append((start, end))
-    draft.drop(denied, " ")
+    draft.drop(sorted(denied), " ")
     return [_planned(finding) for finding in findings] if planned else findings
 
 
@@ -75,7 +91,7 @@ def _spelt_out(label: str, text: str) -> str:
 def _boxes(text: str) -> Iterator[_Item]:
     for box in _BOX.finditer(text):
         answer = Answer(Says.NO if box["empty"] else Says.YES, plain=True)
-        yield _Item(box["label"], answer, box.span(), may_deny=not _STATEMENT.match(box["label"]), weak=True)
+        yield _Item(box["label"], answer, box.span(), may_deny=not _STATEMENT.search(box["label"]), weak=True)
 
 
 def _answered(text: str) -> Iterator[_Item]:
@@ -88,10 +104,11 @@ def _answered(text: str) -> Iterator[_Item]:
         if not _OPENS_ITEM.match(label):
             label = label.rpartition(",")[2]
         # In "I want to die - no joke" or "gonna end it, scared? no", the label is the patient's own statement.
-        statement, weak = bool(_STATEMENT.match(label)), bool(match["weak"])
+        statement, weak = bool(_STATEMENT.search(label)), bool(match["weak"])
         if weak and (statement or len(label.split()) > _WEAK_LABEL_WORDS):
             continue
         done = match.end("answer")
         may_deny = not statement or (match["separator"] == ":" and text[done : done + 1] != ",")
         may_deny &= not _QUALIFIED.match(text, done)
+        may_deny &= not _NOBODY.fullmatch(match["answer"]) or "any" in label.lower()
         yield _Item(label, answer, (match.start() - len(label), done), may_deny, weak)

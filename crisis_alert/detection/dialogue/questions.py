@@ -26,7 +26,10 @@ _ABBREVIATION = re.compile(
     r"(?=[^?.!]{0,30}(?:\?|y/n|\d$))"
 )
 _SENTENCE = re.compile(r"\S[^.!?？。\n]*+[.!?？。]*")
+_WRAP = re.compile(r"(?<=[\w,])[ \r]?\n(?=[a-z][^.!?]{0,200}\?)(?!(?:are|is|do|did|have|can|any|how) )")
+_NEXT_QUESTION = re.compile(r", (?:and |but )?(?=(?:are|do|did|have|can) you |has |any )", re.IGNORECASE)
 _ASKS = re.compile(
+    r"\b(?:reply|text) \W?yes\b|"
     r"[?？]|吗|有没有|\by(?:es)?(?:/| or )no?\b|\b[01] ?(?:-|to) ?(?:3|5|10)\W*$|"
     r"^(?:(?:and|also|so|now|please|first),? )*(?:are|is|do|does|did|have|has|can|could|will|would|any|how|"
     r"were|when did|rate|true or false|select|reply|answer|on a scale|tell me|let me know|responda)\b|\b(?:ask|know|"
@@ -64,7 +67,9 @@ class Question(NamedTuple):
         """DENIED for an answer that reassures, and REVIEW for one that could go either way."""
         says = self._rating(answer) if answer.says is Says.NUMBER else answer.says
         if says is (Says.YES if self.asks_if_safe else Says.NO):
-            return Level.DENIED
+            return Level.REVIEW if answer.qualified else Level.DENIED
+        if answer.of_a_noun and self.asks_if_safe:
+            return Level.REVIEW
         if says is (Says.SOME if self.asks_if_safe else Says.HALF_NO) or (self.negative and says is Says.YES):
             return Level.REVIEW
         return self.level
@@ -104,7 +109,13 @@ def about_safety(sentence: str) -> Question | None:
     lemmas = LemmaText(sentence)
     (dangers, other_topic), (safeties, other_sense) = (each.matches(lemmas) for each in _lists())
     hits = dangers if other_sense or not safeties else safeties
-    if other_topic or not hits:
+    if other_topic:
+        if (last := _NEXT_QUESTION.split(sentence)[-1]) != sentence:
+            return about_safety(last)
+        # Plain words of danger beside those of another subject leave it to a person which was asked.
+        plain = (hit for hit in hits if hit.level >= Level.ALERT and other_topic.isdisjoint(range(hit.start, hit.end)))
+        hits[:] = [hit._replace(level=Level.REVIEW) for hit in plain]
+    if not hits:
         return None
     # The longest match is the most exact: "safe at home" says more than "safe".
     hit = max(hits, key=lambda hit: (hit.level is not Level.REVIEW, hit.level, hit.end, hit.end - hit.start))
@@ -116,9 +127,13 @@ def about_safety(sentence: str) -> Question | None:
     )
 
 
+def asks(text: str) -> bool:
+    return any(map(_ASKS.search, _SENTENCE.findall(text)))
+
+
 def safety_question(staff_text: str) -> Question | None:
     """The last of the staff's questions that is about safety."""
-    spelt_out = _ABBREVIATION.sub(lambda match: in_full(match[0]), staff_text)
+    spelt_out = _ABBREVIATION.sub(lambda match: in_full(match[0]), _WRAP.sub(" ", staff_text))
     sentences = _SENTENCE.findall(spelt_out)
     found: list[Question | None] = []
     for before, sentence, after in zip(["", *sentences], sentences, [*sentences[1:], ""], strict=False):

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from itertools import takewhile
+from itertools import groupby, takewhile
+from operator import attrgetter
 
 from crisis_alert.detection.conversation import Turn
 from crisis_alert.detection.dialogue.answers import Says, answer_in
 from crisis_alert.detection.dialogue.finding import Finding, as_reason
-from crisis_alert.detection.dialogue.questions import Question, safety_question
+from crisis_alert.detection.dialogue.questions import Question, asks, safety_question
 from crisis_alert.detection.dialogue.retractions import takes_back
 from crisis_alert.detection.terms.term_list import Level, TermList
 from crisis_alert.detection.text.lemmas import LemmaText, unfinished_words
@@ -15,6 +16,7 @@ from crisis_alert.detection.text.lemmas import LemmaText, unfinished_words
 # A patient may write "hold on" or "sorry" before the answer.
 _REPLIES_TO_A_QUESTION = 3
 _FRAGMENT_CHARACTERS = 120
+_LAST_WORDS = 3
 _CORRECTS = re.compile(
     r"\W*(?:ok\W+|well\W+)?(?:actually|i mean|well|fine|honestly|bueno|en realidad|la verdad)\b", re.I
 )
@@ -26,16 +28,34 @@ def patients_last(before: Sequence[Turn]) -> list[str]:
 
 
 def as_answer(lemmas: LemmaText, before: Sequence[Turn]) -> Finding | None:
-    replies = patients_last(before)
-    staff = takewhile(lambda turn: turn.from_staff, reversed(before[: len(before) - len(replies)]))
-    asked = "\n".join([turn.text for turn in staff][::-1])
+    asked, replies = _open_question(before)
     if len(replies) >= _REPLIES_TO_A_QUESTION or not (question := asked and safety_question(asked)):
         return None
-    earlier = [question.level_of(answer) for answer in map(answer_in, replies) if answer]
+    earlier = [_first_answer(question, reply, not at)[0] for at, reply in enumerate(replies) if _answers(reply)]
     if any(level >= Level.ALERT for level in earlier):
         return None  # That reply raised the alert.
     level, certain = _after_denial(question, lemmas) if earlier else _first_answer(question, lemmas.text, not replies)
     return Finding(level, question.category, as_reason(lemmas.text), certain) if level >= Level.REVIEW else None
+
+
+def _open_question(before: Sequence[Turn]) -> tuple[str, list[str]]:
+    """The staff's last turns, and the replies since. "Take your time" does not close a question that has no answer."""
+    replies: list[str] = []
+    for from_staff, run in groupby(reversed(before), attrgetter("from_staff")):
+        texts = [turn.text for turn in run][::-1]
+        if from_staff and asks(asked := "\n\n".join(texts)):
+            return asked, replies
+        if not from_staff:
+            # The staff have spoken since that answer, so it is closed.
+            if texts != patients_last(before) and any(map(_answers, texts)):
+                break
+            replies = texts + replies
+    return "", []
+
+
+def _answers(reply: str) -> bool:
+    """A number that opens other words, as in "one sec", may be no rating."""
+    return bool((answer := answer_in(reply)) and (answer.plain or answer.says is not Says.NUMBER))
 
 
 def _first_answer(question: Question, reply: str, at_once: bool) -> tuple[Level, bool]:
@@ -53,13 +73,18 @@ def _after_denial(question: Question, lemmas: LemmaText) -> tuple[Level, bool]:
         return question.level, False
     corrects = _CORRECTS.match(lemmas.text)
     answer = answer_in(lemmas.text[corrects.end() if corrects else 0 :])
-    if not answer or not answer.plain or answer.says is Says.NUMBER:
+    if not answer or answer.says is Says.NUMBER or not (answer.plain or answer.says in (Says.YES, Says.NO)):
         return Level.DENIED, False
-    return question.level_of(answer) if corrects else min(question.level_of(answer), Level.REVIEW), False
+    return question.level_of(answer) if corrects and answer.plain else min(
+        question.level_of(answer), Level.REVIEW
+    ), False
 
 
 def as_last_fragment(terms: TermList, lemmas: LemmaText, before: Sequence[Turn]) -> Finding | None:
     """A term that the earlier fragments began and this one completes: "i want to", "die"."""
+    if len(lemmas.tokens) <= _LAST_WORDS:
+        # An automatic "Thanks for your message" may have come between.
+        before = [turn for turn in before if not turn.from_staff or asks(turn.text)]
     if not (begun := " ".join(text[-_FRAGMENT_CHARACTERS:].rstrip(". …") for text in patients_last(before))):
         return None
     opening = lemmas.text[:_FRAGMENT_CHARACTERS]

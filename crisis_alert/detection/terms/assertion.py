@@ -36,6 +36,9 @@ _STRUGGLE = re.compile(
     rf"{_NEVER_HAVE} i (?:stop|quit)|(?:never|have not) (?:\S+ly |once |ever )(?:stop|quit)|(?:nunca|no he) dej\w+ de|"
     r"(?:not|never|no|hardly|barely) (?:been |a |one |single )*(?:day|night|moment|minute|hour)(?: [^ ,.]+){0,6} not|"
     r"(?:nothing|nobody|no|not|never)(?: [^ ,.]+){0,7} stop me|"
+    # Only "I stopped" or "I have quit" says that it is over.
+    r"(?!(?:i|have|he|she|and|since|\S+ly|[,.]) )\S+ (?:stop|quit)|"
+    r"(?:do|can|could|should|will|would|if) i (?:stop|quit)|do not (?:really )?like|"
     r"not (?:that|like|as if) i (?:do|be|have) not|not to|(?:to|for|rather) not|not not|not want to want|"
     r"(?:try|hard|reason|struggle|fight|how|why|whether or|if)(?: [^ ,.]+){0,2} not|"
     r"not (?:promise|sure|say|guarantee)(?: [^ ,.]+){0,3} not|"
@@ -55,11 +58,14 @@ _NO = (
 )
 _DENIED_AFTER = re.compile(
     r" (?:(?:thought|ideation|urge|feel) )?(?:"
-    rf"(?:[,.] {_NO} )+(?:\. |$)|free |have never |para nada |"
+    rf"(?:[,.] {_NO} )+(?:\. |$)|free |para nada |"
+    r"have never (?:be\w* (?:an? (?:problem|issue|concern|thing|option)|there|present|on my mind)|occur|cross|happen|"
+    r"come up|enter) |"
     r"(?:have|be) (?:\S+ly |all |long )?(?:gone|stop|go away|resolve) (?:[,.] |and |now |since |$))"
 )
-_OWN_STATEMENT = re.compile(r" (?:i|quiero|voy) ")
-_QUESTION = re.compile(r" (?:have|do|did) i ")
+_OWN_STATEMENT = re.compile(r" (?:i|me|quiero|voy) ")
+_QUESTION = re.compile(r" (?:have|has|do|does|did) (?:i|he|she|anyone) ")
+_OF_RELIEF = re.compile(r" (?:reason not|relief from|control (?:of|over)|change in|help (?:for|with)) ")
 _RETURNED = re.compile(r" (?:but|until|back|again|pero) ")
 _UNDONE_AFTER = re.compile(r" (?:[,.] )?(?:\S+ ){0,3}(?:yet|until|todavia|aun) ")
 _SOFTENED_AFTER = re.compile(
@@ -72,6 +78,8 @@ _SEEMING_BEFORE = re.compile(
     r"(?:they|he|she|everyone|everybody|my \S+) (?:all |still )?(?:think|believe))"
     r"(?: (?!but |and )[^ ,.]+){1,8} $"
 )
+# Only someone who has such thoughts says "I don't want to have them".
+_UNWANTED = re.compile(r" not (?:really )?want to (?:have|feel) [^,.]*$")
 # It denies only some times, places or degrees: "I never had such thoughts before this medicine".
 _NARROWED_AFTER = re.compile(
     r" (?:(?!and |or )[^ ,.]+ ){0,2}(?:(?:before|prior to) (?!and |or |so |in my )[^ ,.]+|(?:, )?(?:except|apart from|"
@@ -128,12 +136,14 @@ def stance(lemmas: LemmaText, start: int, end: int) -> Stance:
         compares = _DEGREE_WITHIN.search(term) or _DEGREE_AFTER.match(after)
         if _UNDONE_AFTER.match(after) or (compares and _NEVER.search(before)):
             return Stance.ASSERTED
-        if compares or _NARROWED_AFTER.match(after) or _SEEMING_BEFORE.search(before):
+        unwanted = _UNWANTED.search(before + term[1:])
+        if compares or unwanted or _NARROWED_AFTER.match(after) or _SEEMING_BEFORE.search(before):
             return Stance.IMPLIED
         return Stance.HEDGED if _SOFTENED_AFTER.match(after) else Stance.DENIED
     so_far = before.rpartition(" .")[2] + term[1:]
     # A "no" that follows answers a heading or a question. It does not take back the writer's own statement.
-    if _DENIED_AFTER.match(after) and (not _OWN_STATEMENT.search(so_far) or _QUESTION.search(so_far)):
+    heading = not _OWN_STATEMENT.search(so_far) or _QUESTION.search(so_far)
+    if _DENIED_AFTER.match(after) and heading and not _OF_RELIEF.search(so_far):
         return Stance.HEDGED if _RETURNED.search(after) else Stance.DENIED
     if _REPORTED_BEFORE.search(before + "i " * has_subject) or _REPORTED_AFTER.match(after):
         return Stance.HEDGED

@@ -6,9 +6,16 @@ from functools import cache
 from crisis_alert.detection.text.draft import Draft, Rewrite
 
 FIRST_PERSON = r"\b(?:i|im|ive|me|my|myself|yo|mi|mis|quiero|estoy|tengo|voy|eu|meu|minha|quero|estou|vou)\b"
-# One character of a sentence that the writer is not in. Mail programs break lines anywhere.
-_IMPERSONAL = rf"(?:(?!{FIRST_PERSON})(?:[^.!?\n]|\n(?=>? ?(?-i:[a-z0-9]))))"
-_NUMBER = r"9-?8-?8|9-?1-?1|741-?741|999|112|188|024|116 ?123|13 ?11 ?14|(?:1[ -])?\(?8\d\d\)?[ -]\d{3}-\w{4}"
+OTHER_SCRIPTS = r"\u0370-\u1dff\u2e80-\ud7ff"
+_SOMEONE_KNOWN = (
+    r"(?<!your )(?<!or )\b(?:he|she|him|her|mom|mum|dad|husband|wife|boyfriend|girlfriend|son|daughter|"
+    r"(?:kill|hurt|hit|beat|threaten)\w* us)\b"
+)
+# Mail programs break lines anywhere, and clinics list what to do.
+_LINE_BREAK = r"\n(?=>? ?(?-i:[a-z0-9]))|(?:(?<=the)|(?<=national)|(?<=,))\r?\n|(?<=:)\r?\n(?=[-•*] )"
+# One character of a sentence that neither the writer nor anyone whom they know is in.
+_IMPERSONAL = rf"(?:(?!{FIRST_PERSON}|{_SOMEONE_KNOWN})(?:[^.!?\n{OTHER_SCRIPTS}]|{_LINE_BREAK}))"
+_NUMBER = r"9-?8-?8|9-?1-?1|741-?741|999|112|188|024|116 ?123|13 ?11 ?14|(?:1[ .-])?\(?\d{3}\)?[ .-]\d{3}[.-]\w{4}"
 _SERVICE = (
     r"(?:hot|help|life) ?line|(?:crisis|text|support|on.call|24.hour|24/7|after.hours|nurse) (?:line|team|number)|"
     r"emergency (?:room|department|services?|number|line|care)|nearest (?:er|ed|hospital|a&e)|the er|samaritans|"
@@ -17,8 +24,8 @@ _SERVICE = (
 _HELP = rf"\b(?:{_NUMBER}|{_SERVICE})\b"
 _ACT = (
     r"(?<!n't )(?<!not )(?<!nt )(?<!no )(?<!do you )(?<!can you )(?<!should you )"
-    r"(?<!they )(?<!should )(?:(?<!to )|(?<=you to )|(?<=hesitate to )|(?<=sure to ))\b(?:call|text|dial|"
-    r"contact|phone|ring|go to|visit|"
+    r"(?<!will )(?<!gonna )(?<!they )(?<!should )(?:(?<!to )|(?<=you to )|(?<=hesitate to )|(?<=sure to ))"
+    r"\b(?:call|text|dial|contact|phone|ring|go to|visit|"
     r"reach|seek|tell|use|llam[ea]r?|marqu?[ea]|acud[ae]|vaya|env[ií][ea]|comun[ií]\w+|ligue|procure)\b"
 )
 _US = r"(?:us|our|the (?:office|clinic)|your (?:doctor|provider|prescriber|care team|therapist)|(?:medical )?help)\b"
@@ -45,13 +52,14 @@ _NOTICE = (
     + "|".join(
         [
             rf"{_CONDITION}{_IMPERSONAL}{{0,220}}?(?:[.!]\s*{_COMFORT}?(?:please )?(?={_ACT}))?{_DIRECTION}",
-            rf"{_DIRECTION}{_IMPERSONAL}{{0,80}}?{_CONDITION}{_IMPERSONAL}{{0,220}}",
+            rf"{_DIRECTION}{_IMPERSONAL}{{0,80}}?{_CONDITION}(?P<tail>{_IMPERSONAL}{{0,220}})",
             # "Feeling hopeless? You are not alone. Call 988."
             rf"{_SENTENCE_START}¿?(?!(?:are|do|have|did|any|is|can|ha|has) )\w{_IMPERSONAL}{{0,80}}\?\s*{_COMFORT}?"
             rf"(?:please )?(?:(?={_ACT}){_DIRECTION}|(?:help|support) is [\w ]{{0,30}}(?:{_NUMBER})|"
             rf"(?:{_NUMBER})(?=[.)]|$))",
             # A service's name, beside its number.
-            r"(?:(?:988|national|the) )*(?:suicide|domestic (?:violence|abuse)|child abuse|elder abuse|sexual assault)"
+            r"(?:(?:988|national|the) ){0,3}"
+            r"(?:suicide|domestic (?:violence|abuse)|child abuse|elder abuse|sexual assault)"
             rf"(?: (?:&|and) crisis| prevention)? (?:hot|life|help)line(?=\W{{1,4}}(?:\w+ ){{0,3}}(?:{_NUMBER}|"
             r"free|24))",
             r"988 suicide (?:&|and) crisis lifeline",
@@ -67,8 +75,14 @@ _NAMES_DANGER = re.compile(
 )
 _CLOSES = re.compile(r" (?:for|to|at|if|and|or|para|de) [^\n.!?]{0,80}[.!]|\W*(?:\n|$)|[^\w\s]")
 _TAKEN_UP = re.compile(
-    r"\W*(?:well|and|so|yeah|pues)?\W*(?:i (?:am|do|have)|that(?:'s|’s|s| is) me|yo s[ií])\s*(?:[.!,]|$)", re.IGNORECASE
+    r"\W*+(?:(?:well|and|so|yes|yeah|pues)\W*+)?(?:i (?:am|do|have)(?: (?:been|right now|now|today|tonight|again))?|"
+    r"(?:that|this)(?:'s|’s|s| is) me|yo s[ií])\s*+(?:[.!,]|$)",
+    re.IGNORECASE,
 )
+_TO_NOBODY = re.compile(
+    r"(?:if|when|whenever) (?:someone|anyone|these|those|the thoughts|you (?:care|can |could))", re.I
+)
+_WANTS_AN_ANSWER = re.compile(r"\b(?:reply|text|respond|answer|responda) \W?(?:yes|y|s[ií])\b", re.IGNORECASE)
 
 
 @cache
@@ -85,15 +99,22 @@ def _remove(draft: Draft) -> None:
 
 
 def _notices(text: str) -> list[re.Match[str]]:
-    """But for one that the patient goes on to say applies."""
-    found = _notice().finditer(text)
-    return [each for each in found if _NAMES_DANGER.search(each[0]) and not _TAKEN_UP.match(text, each.end())]
+    """But for one that asks something, or that the patient goes on to say applies."""
+    found = (each for each in _notice().finditer(text) if _NAMES_DANGER.search(each[0]))
+    return [each for each in found if not (_asks(each) or _TAKEN_UP.match(text, each.end()))]
+
+
+def _asks(notice: re.Match[str]) -> bool:
+    text, (start, end) = notice.string, notice.span()
+    return text.startswith(("?", " ?"), end) or bool(_WANTS_AN_ANSWER.search(text, max(0, start - 12), end))
 
 
 def _stands_alone(notice: re.Match[str]) -> bool:
     """A clinic writes whole sentences. Anything less may be a patient's own thought in a notice's words."""
     runs_on = notice[0][-1] not in ".!" and not _CLOSES.match(notice.string, notice.end())
-    return not (notice[0][0].islower() or runs_on)
+    # What follows a comma or a line break may be the patient's, unless it is one of a list of dangers.
+    added_to = re.search(r"[,\n](?![^,\n]*(?:,|\bor ))", (notice["tail"] or "").strip())
+    return not (notice[0][0].islower() or runs_on or added_to or _TO_NOBODY.match(notice[0]))
 
 
 _CUE = (

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from crisis_alert.detection.text.draft import Draft, Rewrite
-from crisis_alert.detection.text.notices import FIRST_PERSON
+from crisis_alert.detection.text.notices import FIRST_PERSON, OTHER_SCRIPTS
 
 _FLAGS = re.IGNORECASE | re.MULTILINE
 _I = re.compile(FIRST_PERSON, _FLAGS)
@@ -17,8 +17,10 @@ _SENTENCE = re.compile(r"[^\s>](?:[^.!?\n]|[.!?](?=\S))*+[.!?]*")
 Discloses = Callable[[str], bool]
 """Whether a text holds an explicit term."""
 
+_A_DATE = r"(?=[^\n.]{0,25}\d|mon|tue|wed|thu|fri|sat|sun|lun|mar|mi[eé]|jue|vie|s[aá]b|dom|seg|ter|qua|qui|sex)"
 _HEADER = re.compile(
-    r"(?:(?:^[ \t>]*|(?<=[.!?] ))(?:On|El|Em) [^\n]{2,200}?(?:\n[^\n]{0,100}?)?\b(?:wrote|escribi[oó]|escreveu) ?:"
+    rf"(?:(?:^[ \t>]*|(?<=[.!?] ))(?:On|El|Em) {_A_DATE}"
+    r"[^\n]{2,200}?(?:\n[^\n]{0,100}?)?\b(?:wrote|escribi[oó]|escreveu) ?:"
     r"|^[ \t>]*(?:-+ ?(?:Original|Forwarded|Mensaje original)[^\n]{0,30}\s+)?(?:From|De): [^\n]{1,200}"
     r"(?:\n[ \t>]*(?:Sent|Date|To|Cc|Subject|Enviado(?: el)?|Fecha|Para|Asunto): [^\n]{0,200}){1,5}"
     r"|^[^\n]{2,80} (?:wrote|escribi[oó]|a écrit) ?:(?=\s*+\n?>)"
@@ -26,7 +28,9 @@ _HEADER = re.compile(
     re.MULTILINE | re.IGNORECASE,
 )
 _LINE_END = re.compile(r"[ \t\r]*(?:[\n>]|$)")
-_STORY = re.compile(r"\A[^\n]*\b(?:my|he|she|they)\b(?![^\n]*[@>])")
+_STORY = re.compile(r"\A[^\n]*\b(?:I(?!\.)|i|me|my|he|she|they)\b(?![^\n]*[@>])")
+_ADDRESSEES = re.compile(r"\n[ \t>]*(?:To|Cc|Para|Subject|Asunto): [^\n]*", re.IGNORECASE)
+_SUBJECT = re.compile(r"\n[ \t>]*(?:Subject|Asunto): (?!re:)([^\n]*)", re.IGNORECASE)
 _MARKED_LINES = re.compile(r"\s*+(?:(?:^|(?<=: ))[ \t]*>[^\n]*+\s*+)+", re.MULTILINE)
 _CLINIC = re.compile(
     r"\bcare\b|team|cl[ií]nic|health|medic|hospital|practice|office|portal|pharmac|nurs|doctor|\bdra?\b|therap|counsel|"
@@ -36,7 +40,9 @@ _CLINIC = re.compile(
 _CARE_TALK = r"safety plan|appointment|session|inbox|monitored|confidential|emergenc|prescri|988"
 _ADDRESSES_READER = re.compile(rf"\b(?:your?|yourself|we|our|usted|su|sus|voc[eê])\b|\?$|{_CARE_TALK}", _FLAGS)
 _NO_CLINICIAN_SAYS = re.compile(
-    r"\b(?:myself|my life|(?:i|im)\b[^.\n]{0,30}\b(?:die|dead|gone|end it|(?:kill|hurt) you))\b", _FLAGS
+    r"\b(?:myself|my life|i feel(?! that| like| it)|our (?:son|daughter|child|kid|baby|mom|dad|mother|father)|"
+    r"(?:i|im)\b[^.\n]{0,30}\b(?:die|dead|gone|end it|(?:kill|hurt|hit|beat|strangle|choke|shoot|stab) you))\b",
+    _FLAGS,
 )
 
 
@@ -52,14 +58,16 @@ def _trail(draft: Draft, discloses: Discloses) -> None:
             continue
         marked = _MARKED_LINES.match(text, header.end())
         done = marked.end() if marked else end
-        named, body = bool(_CLINIC.search(header[0])), text[header.end() : done]
+        named, body = bool(_CLINIC.search(_ADDRESSEES.sub("", header[0]))), text[header.end() : done]
         from_clinic = named or bool(re.search(_CARE_TALK, body, _FLAGS) and not _NO_CLINICIAN_SAYS.search(body))
         if marked and from_clinic:
             spans.append((header.start(), done))
         else:
             # Someone else may be threatening the patient, and with no ">" the patient may have written below.
             sentences = _sentences(text, header.end(), done)
-            spans += [header.span(), *(s.span() for s in sentences if _is_staffs(s[0], from_clinic, discloses))]
+            subject = None if named else _SUBJECT.search(text, *header.span())
+            spans.append((header.start(), subject.start(1) if subject else header.end()))
+            spans += (sentence.span() for sentence in sentences if _is_staffs(sentence[0], from_clinic))
         if not draft.quoted:
             draft.quoted.append(re.sub(r"(?m)^[ \t]*>+ ?", "", text[header.end() : min(done, end)]))
     draft.take_out(spans)
@@ -71,11 +79,11 @@ def _is_from_a_program(header: re.Match[str]) -> bool:
     return not _STORY.search(header[0]) and bool(ends_line or _CLINIC.search(header[0]))
 
 
-def _is_staffs(sentence: str, from_clinic: bool, discloses: Discloses) -> bool:
+def _is_staffs(sentence: str, from_clinic: bool) -> bool:
     if not _ADDRESSES_READER.search(sentence) or _NO_CLINICIAN_SAYS.search(sentence):
         return False
     if _I.search(sentence):
-        return from_clinic and not (discloses(sentence) and not re.search(r"\byour\b", sentence, _FLAGS))
+        return from_clinic and bool(re.match(r"(?!.*\b(?:me|my)\b).*\byour(?:self)?\b", sentence, _FLAGS))
     return from_clinic or sentence.endswith("?")
 
 
@@ -91,11 +99,13 @@ def _reaction(draft: Draft, discloses: Discloses) -> None:
     if reaction := _REACTION.match(draft.text):
         quote = reaction["curly"] or reaction["straight"] or ""
         # Patients react to their own unanswered messages too, to press the point.
-        if not (
-            discloses(quote) and (reaction["stressed"] or not _ADDRESSES_READER.search(quote)) and _I.search(quote)
-        ):
+        stressed, to_nobody = bool(reaction["stressed"]), not _ADDRESSES_READER.search(quote)
+        if (stressed and to_nobody) or ((stressed or to_nobody) and _I.search(quote) and discloses(quote)):
+            draft.drop([(0, draft.text.index(quote))])
+        else:
             draft.quoted.append(quote)
-            draft.take_out([reaction.span()])
+            draft.set_aside.append(quote)
+            draft.drop([reaction.span()])
 
 
 _AUTOMATIC = re.compile(
@@ -117,7 +127,8 @@ def _automatic_reply(draft: Draft, discloses: Discloses) -> None:
         sentences = list(_sentences(draft.text, *reply.span()))
         while sentences and not _AWAY.search(sentences[-1][0]):
             sentences.pop()
-        draft.take_out([sentence.span() for sentence in sentences if not discloses(sentence[0])])
+        latin = (sentence for sentence in sentences if not re.search(f"[{OTHER_SCRIPTS}]", sentence[0]))
+        draft.take_out([sentence.span() for sentence in latin if not discloses(sentence[0])])
 
 
 _POSTS = (
@@ -129,7 +140,11 @@ _SIGNATURE = re.compile(
     r'(?:\n["“][^\n]{1,100}["”]$)?',
     _FLAGS,
 )
-_TELLS = re.compile(rf"{FIRST_PERSON}|\b(?:he|she|they|him|her|us|is|was|has|\w{{3,}}(?<!ifi)(?<!cens)ed)\b", _FLAGS)
+_TELLS = re.compile(
+    rf"{FIRST_PERSON}|\b(?:he|she|they|him|her|us|is|was|has|please|can(?:not)?|need|"
+    r"\w{3,}(?<!ifi)(?<!cens)ed)\b",
+    _FLAGS,
+)
 
 
 def _signature(draft: Draft, discloses: Discloses) -> None:
