@@ -25,9 +25,11 @@ from crisis_alert.integrations.slack.client import Slack, is_confidential
 from crisis_alert.integrations.source import pages
 from crisis_alert.monitoring import canary, health, inbox
 from crisis_alert.people import directory, tokens
-from crisis_alert.retraining.loading import loader
+from crisis_alert.retraining import registry
+from crisis_alert.retraining.loading import loader, stored_loader
 from crisis_alert.settings import Settings
-from crisis_alert.store.database import utc_now
+from crisis_alert.store import soundness
+from crisis_alert.store.database import Database, Transaction, utc_now
 from crisis_alert.triage.incoming import Message, mark_staff
 
 _PREVIEW_SAMPLE = 1000
@@ -60,6 +62,7 @@ Findings = Iterator[Finding]
 class Doctor:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        self._load = loader(settings)
         self._detector: Detector | None = None
         self._stored: list[str] = []
         self._polled: list[Message] = []
@@ -87,13 +90,17 @@ class Doctor:
 
     def _database(self) -> Findings:
         with open_database(self._settings) as db, db.read() as tx:
+            if fault := _database_fault(db, tx):
+                yield fault
+                return
             yield Finding(Result.OK, f"{db.url.get_backend_name()}, at the current schema")
             if not db.postgres:
                 yield Finding(Result.NOTE, "SQLite lives on one machine", "Use PostgreSQL in production.")
             status = health.status(tx, self._settings)
             # Before the first start there is no alerter to be missed, and just after it the model is still loading.
+            unstarted = not (any(status.running.values()) or health.backlog(tx).count)
             for name, detail in status.alarms.items():
-                starting = name == "alerter_stale" or (name == "model_degraded" and status.loading)
+                starting = (name == "alerter_stale" and unstarted) or (name == "model_degraded" and status.loading)
                 yield Finding(Result.NOTE if starting else Result.FAIL, f"alarm {name}: {detail}")
             for token in tokens.in_use(tx):
                 if token.expires_at and token.expires_at - tx.now < _EXPIRY_NOTICE:
@@ -101,9 +108,11 @@ class Doctor:
                     yield Finding(Result.NOTE, ending, "Replace it with `token create`.")
             self._stored = inbox.last_days_texts(tx, _MOST_READ)
             self._senders = inbox.last_weeks_senders(tx)
+            if promoted := registry.in_state(tx, registry.State.LIVE):
+                self._load = stored_loader(self._settings, registry.archive(tx, promoted.version), lambda: None)
 
     def _model(self) -> Findings:
-        self._detector = loader(self._settings)(Pipeline(self._settings.pipeline))
+        self._detector = self._load(Pipeline(self._settings.pipeline))
         if self._detector.assess(canary.TEXT).decision == Decision.ALERT:
             yield Finding(Result.OK, f"{self._detector.pipeline}, {self._detector.model_version}")
         else:
@@ -220,6 +229,18 @@ class Doctor:
         )
         preview = f"about {alerts:.0f} alert(s) and {reviews:.0f} for review a day"
         yield Finding(Result.OK, f"{preview}, judged on {len(sample)} of the last day's {len(texts)} messages")
+
+
+def _database_fault(db: Database, tx: Transaction) -> Finding | None:
+    if soundness.is_damaged(tx):
+        return Finding(Result.FAIL, "the file is damaged", "Restore a backup, as docs/operating.md shows.")
+    if closed := soundness.closed_tables(tx):
+        return Finding(
+            Result.FAIL, f"this role cannot use {', '.join(closed)}", "Repeat the grants in docs/operating.md."
+        )
+    if not db.can_write(tx):
+        return Finding(Result.FAIL, "it takes no writes", "Point DATABASE_URL at the primary, or free some disk.")
+    return None
 
 
 def _failure(error: Exception, mend: str, subject: str = "") -> Finding:

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DatabaseError
 
 from app.settings import load_settings
 from crisis_alert.errors import CrisisAlertError
 from crisis_alert.people.actor import Actor
 from crisis_alert.settings import Settings
-from crisis_alert.store.database import Database
+from crisis_alert.store.database import Database, is_unusable
 from migrations import migrate
 
 COMMAND_LINE = Actor("cli", "command line")
@@ -26,9 +26,10 @@ def open_database(settings: Settings | None = None, *, upgrade: bool = False) ->
     try:
         migrate(db, upgrade=upgrade)
         yield db
-    except OperationalError as error:
-        # An error at this level comes from the connection or the file, and quotes no row.
-        cause = str(error.orig).partition("\n")[0]
-        raise DatabaseUnusableError(f"Cannot use the database {db.url.render_as_string()}: {cause}") from None
+    except DatabaseError as error:
+        if not is_unusable(error):
+            raise
+        cause, place = str(error.orig).partition("\n")[0], db.url.set(query={})  # The query may hold a password.
+        raise DatabaseUnusableError(f"Cannot use the database {place.render_as_string()}: {cause}") from None
     finally:
         db.close()

@@ -9,12 +9,13 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
-from sqlalchemy.exc import InterfaceError, OperationalError, TimeoutError
+from sqlalchemy.exc import DatabaseError, InterfaceError, TimeoutError
 from starlette.exceptions import HTTPException as StarletteHTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from crisis_alert.errors import ConflictError, CrisisAlertError, NotFoundError, describe
+from crisis_alert.store.database import is_unusable
 from listener.access import record_refusal
 from listener.bodies import limited
 
@@ -54,9 +55,9 @@ def status_and_detail(error: Exception) -> tuple[int, str]:
             return 422, str(error)
         case ClientDisconnect():
             return 400, "The request was cut off."
-        case OperationalError() | InterfaceError() | TimeoutError():
-            log.error("request.no_database error=%s", describe(error))
-            return 503, "The database is not answering. Send the request again."
+    if isinstance(error, InterfaceError | TimeoutError) or (isinstance(error, DatabaseError) and is_unusable(error)):
+        log.error("request.no_database error=%s", describe(error))
+        return 503, "The database is not answering. Send the request again."
     frame = traceback.extract_tb(error.__traceback__)[-1]
     log.error("request.failed error=%s at=%s:%s", describe(error), frame.filename, frame.lineno)
     return 500, "The request failed. Send it again."

@@ -30,10 +30,10 @@ class Metrics(Collector):
     def collect(self) -> Iterator[Metric]:
         try:
             with self._db.read(patience=health.PROBE_SECONDS) as tx:
-                families = [*self._system(tx), *_work(tx)]
+                families, writable = [*self._system(tx), *_work(tx)], self._db.can_write(tx)
         except SQLAlchemyError:
-            families = []
-        yield _gauge("database_up", "Whether this process reaches the database.", float(bool(families)))
+            families, writable = [], False
+        yield _gauge("database_up", "Whether this process can write to the database.", float(writable))
         yield from families
 
     def _system(self, tx: Transaction) -> Iterator[Metric]:

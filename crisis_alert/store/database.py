@@ -34,7 +34,7 @@ from sqlalchemy import (
     true,
 )
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import ArgumentError, OperationalError
+from sqlalchemy.exc import ArgumentError, DatabaseError, OperationalError
 
 from crisis_alert.errors import CrisisAlertError, describe
 from crisis_alert.store.deadlines import Deadlines
@@ -60,6 +60,8 @@ READ_PATIENCE = 120
 _DEADLINES = Deadlines()
 _PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON", "temp_store=MEMORY")
 _DISK_FAULTS = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY)
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_READ_ONLY, _NOT_PERMITTED = "25006", "42501"
 _DISK_FAULT_SECONDS = 15
 _LEAST_FREE_BYTES = 2**20
 _END_FROZEN = text(
@@ -88,6 +90,16 @@ def parse_url(url: str, setting: str) -> URL:
     except (ArgumentError, ValueError):
         raise CrisisAlertError(f"{setting} is not a database URL such as postgresql://host/name") from None
     return parsed.set(drivername="postgresql+psycopg") if parsed.drivername in ("postgres", "postgresql") else parsed
+
+
+def is_unusable(error: DatabaseError) -> bool:
+    """The fault lies with the connection, the role or the file, so its message quotes no row."""
+    return (
+        isinstance(error, OperationalError)
+        or getattr(error.orig, "sqlstate", None) in (_READ_ONLY, _NOT_PERMITTED)
+        or getattr(error.orig, "sqlite_errorcode", 0) & 0xFF in _DAMAGED
+        or str(error.orig).startswith("invalid connection option")
+    )
 
 
 class Transaction:
@@ -167,7 +179,9 @@ class Database:
         self.url = parse_url(url, "DATABASE_URL")
         self.clock = clock
         self.postgres = self.url.get_backend_name() == "postgresql"
-        if not self.postgres:
+        if self.postgres:
+            self.url = self.url.set(drivername="postgresql+psycopg")  # Whichever driver the URL names.
+        else:
             _create_private_file(self.url)
         self.engine = create_engine(
             self.url,

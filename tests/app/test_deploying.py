@@ -4,11 +4,14 @@ import re
 import shutil
 import subprocess
 from pathlib import Path
+from uuid import uuid4
 
 import httpx
 import psycopg
 import pytest
 
+from app.doctor import Doctor
+from crisis_alert.settings import Settings
 from tests.support.clinic import CRISIS
 from tests.support.postgres import Postgres
 from tests.support.program import Program, run
@@ -60,9 +63,33 @@ def test_the_service_works_over_tls_on_a_role_that_cannot_rewrite_history(server
         assert program.terminate() == 0
     assert "permission denied" not in (server.folder / "log").read_text()
 
+    subprocess.run([server.bin / "pg_dump", "--file", tmp_path / "backup", url], check=True)
     for statement in ("DELETE FROM audit", "TRUNCATE labels", "DROP TRIGGER append_only ON audit", "DROP TABLE alerts"):
         with psycopg.connect(url) as connection, pytest.raises(psycopg.errors.InsufficientPrivilege):
             connection.execute(statement)
+
+
+@pytest.mark.parametrize(
+    ("change", "fault"),
+    [
+        ("REVOKE ALL ON channels FROM {}", "this role cannot use channels"),
+        ("REVOKE ALL ON alembic_version FROM {}", "permission denied for table alembic_version"),
+        ("ALTER ROLE {} SET default_transaction_read_only = on", "it takes no writes"),
+    ],
+)
+def test_the_doctor_fails_a_role_that_cannot_do_the_work(server, tmp_path, change, fault):
+    assert run("migrate", folder=tmp_path, database_url=server.url()).returncode == 0
+    role = f"role_{uuid4().hex}"
+    server.run(f"CREATE ROLE {role} LOGIN; GRANT ALL ON ALL TABLES IN SCHEMA public TO {role}; {change.format(role)}")
+    url = service_url(server, "server.crt").replace("crisis_service", role)
+    assert fault in dict(Doctor(Settings(database_url=url, pipeline="lasso")).examine())["database"].text
+
+
+@pytest.mark.parametrize("option", ["password=hunter2", "password=hunter2&pgbouncer=true"])
+def test_a_wrong_url_gets_one_line_without_its_password(server, tmp_path, option):
+    url = f"postgresql+psycopg2://postgres@127.0.0.1:{server.port}/absent?{option}"
+    (line,) = run("token", "list", folder=tmp_path, database_url=url).stderr.splitlines()
+    assert "Cannot use the database" in line and "hunter2" not in line
 
 
 def test_a_server_with_another_certificate_is_refused(server, tmp_path):

@@ -8,9 +8,13 @@ import pytest
 
 from app.doctor import Doctor
 from app.settings import load_settings
+from app.wiring import open_database
 from benchmarks.dev_data import DATA
 from crisis_alert.errors import CrisisAlertError
 from crisis_alert.integrations.slack.manifest import manifest
+from crisis_alert.settings import Settings
+from crisis_alert.triage import messages
+from crisis_alert.triage.incoming import Message
 from tests.support.clinic import CRISIS, ROUTINE
 from tests.support.program import Program, run
 from tests.support.servers import Answer, eventually
@@ -114,6 +118,29 @@ def test_the_doctor_fails_a_weak_set_up_and_says_how_to_mend_it(tmp_path, slack)
     assert result.returncode == 1
     for mend in ("HEARTBEAT_URL", "PAGERDUTY__ROUTING_KEY", "Make it private", "SLACK__APP_TOKEN", "login and query"):
         assert mend in result.stdout
+
+
+def test_the_doctor_misses_the_alerter_once_a_message_waits(tmp_path):
+    settings = Settings(database_url=f"sqlite:///{tmp_path / 'a.db'}", pipeline="lasso")
+
+    def verdict():
+        return next(finding.result for _, finding in Doctor(settings).examine() if "alerter_stale" in finding.text)
+
+    assert verdict() == "note"
+    with open_database(settings) as db, db.begin() as tx:
+        messages.store(tx, [Message(id="1", patient_id="p", text=CRISIS)])
+    assert verdict() == "FAIL"
+
+
+@pytest.mark.parametrize(("offset", "fault"), [(0, "file is not a database"), (-4096, "the file is damaged")])
+def test_the_doctor_finds_a_damaged_file(tmp_path, offset, fault):
+    settings = Settings(database_url=f"sqlite:///{(path := tmp_path / 'a.db')}", pipeline="lasso")
+    with open_database(settings) as db, db.begin() as tx:
+        tx.connection.exec_driver_sql("CREATE TABLE spare AS SELECT zeroblob(100000)")
+    with path.open("r+b") as file:
+        file.seek(offset, 2 if offset else 0)
+        file.write(b"\xff" * 100)
+    assert fault in dict(Doctor(settings).examine())["database"].text
 
 
 def test_the_doctor_lists_senders_and_refuses_a_short_routing_key(open_clinic, receiver):

@@ -39,7 +39,7 @@ def test_a_person_retrains_labels_shadows_promotes_and_rolls_back(clinic, run, t
     assert run("model", "promote", name).startswith("Error: Not promoted. The evidence is insufficient.")
 
     history.label(clinic, {disputed: "crisis"})
-    assert f"model promote {name}" in run("model", "compare", name)
+    assert f"model promote {name}" in run("model", "compare", name[-8:])
     assert "is in shadow" in run("model", "shadow", name)
     clinic.push(MISS)
     clinic.alerter.shadowing.catch_up()

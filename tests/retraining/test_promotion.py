@@ -5,6 +5,7 @@ from sqlalchemy import update
 
 from alerter.scoring import Scoring
 from alerter.service import Alerter
+from app.doctor import Doctor
 from crisis_alert.detection.lasso.model import BIAS, LassoModel
 from crisis_alert.errors import ConflictError, NotFoundError
 from crisis_alert.monitoring import health
@@ -104,6 +105,7 @@ def test_rollbacks_retrace_the_promotions_and_a_restart_keeps_the_live_model(cli
     assert promote(clinic, newer).promoted
     clinic.restart(loader(clinic.settings))
     assert version_in_use(clinic.alerter) == newer.version
+    assert newer.version in dict(Doctor(clinic.settings).examine())["model"].text
     assert roll_back(clinic).endswith(f"to {better.version}.")
     clinic.alerter.live_model.follow()
     assert version_in_use(clinic.alerter) == better.version
