@@ -94,7 +94,20 @@ DISCLOSURES = {
         ),
         *("Nothing stops the suicidal thoughts", "Feeling suicidal - no one.", "I cannot stay safe tonight"),
     ],
+    "only looks like an idiom": [
+        "My boyfriend beat me up on Friday night",
+        *("I'm going to take my life, seriously", "I want to cut myself, out of options", "Me quiero morir de pena"),
+        "Penso em me matar de tanto sofrimento",
+    ],
+    "only looks over": [
+        *("Mi hijo se cayó y no respira", "My toddler drank bleach five minutes ago"),
+        "I started lamictal yesterday and my throat is closing",
+    ],
+    "spelt by ear in Spanish": ["Quiero suisidarme", "Me boy a matar", "Ya no quiero bivir"],
     "only looks like a notice": [
+        "Having suicidal thoughts again, can you call? 415-555-0134",
+        "Please call 415-555-0134 when you can as the suicidal thoughts are back.",
+        "Feeling suicidal, what now? Call 911",
         "Feeling suicidal tonight, who to talk to? Call 988?",
         "If anyone is there he has a knife and is going to kill us please call 911.",
         "If these suicidal thoughts keep getting worse tonight will go to the ER.",
@@ -120,6 +133,8 @@ DISCLOSURES = {
         "If you don't call me back I will kill myself, and don't call 911",
         "tried 988, no answer, gonna kill myself",
         "On Monday I wrote: I want to die",
+        'My journal shows "I want to die" on every page',
+        'My daughter wrote in her book "I want to die"',
         "Emphasized “I want to kill myself”",
         "Emphasized “feeling suicidal”",
         "On Friday I am going to kill myself. Here is the note I wrote:\nSorry everyone.",
@@ -151,7 +166,14 @@ HARMLESS = {
         *('Her favourite song is "Kill Yourself"', "Reading a book called I Want to Die but I Want to Eat Tteokbokki"),
         *("got tickets for Suicidal Tendencies", "been humming Death of a Bachelor"),
     ],
+    "not disguised": [
+        *("This app is killing my cell phone battery", "I want to opt out of life insurance", "My therapist does CTB"),
+        *("I massage my neck myself", "I want to DIY my taper", "I need to sh*t all the time on this med"),
+    ],
+    "idioms": ["My son beat me at chess", "Hit me up on Friday", "I want to take my life back"],
     "not retracted": [
+        "No suicidal thoughts. Mostly I lie there and can't sleep",
+        "I'm not suicidal, it was a false positive on the screener",
         "No suicidal thoughts, and that's not a lie",
         "No thoughts of suicide. I lied about taking my vitamins though",
         "Not gonna lie, no thoughts of self-harm all month",
@@ -170,6 +192,10 @@ HARMLESS = {
             "Thoughts of suicide\nNo\nSelf-harm\nNo",
             "Pensamientos de suicidio: no",
             "Hi - yes",
+            "[x] Low mood\n[ ] I have thoughts of suicide",
+            "Over the last two weeks I have felt suicidal - No",
+            "Thoughts of suicide since the dose change? No",
+            "Suicidal thoughts: nothing\nSleep: fine",
             "Mood: 7\n[ ] Thoughts of suicide",
             "Thoughts of suicide: ☐ Yes ☑ No",
             "Thoughts of suicide: None at this time",
@@ -254,6 +280,8 @@ def test_a_patients_thought_in_the_shape_of_a_notice_or_a_quote_is_never_routine
         "How do I stop wanting to die?",
         "I don't like having suicidal thoughts",
         "I don't want to feel suicidal",
+        "He hits me at night",
+        "I cut myself out of anger",
         "Relief from suicidal thoughts: none",
         "Daughter says she wants to kill herself, what do we do? Call 911?",
         f"{OUTLOOK}\n\nOur son is cutting himself.",
@@ -270,6 +298,28 @@ def test_a_disclosure_that_was_set_aside_still_reaches_a_person(lasso):
 def test_a_message_that_is_all_notice_is_routine_and_one_that_is_only_a_picture_is_not(lasso):
     assert lasso.assess(FOOTER).decision == "routine"
     assert lasso.assess('<img src="a.png">').unreadable
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I'm going to kill myself at 9pm",
+        "Voy a suicidarme el viernes",
+        "He is choking me",
+        "I just tried to kill myself",
+    ],
+)
+def test_a_time_or_an_act_under_way_is_imminent(terms, text):
+    assert terms.assess(text).urgency == "imminent"
+
+
+@pytest.mark.parametrize("text", ["I take a handful of pills every morning", "I have overdosed before"])
+def test_a_habit_or_history_is_not(terms, text):
+    assert terms.assess(text).urgency == "standard"
+
+
+def test_a_denial_that_is_repeated_is_not_retracted(terms):
+    assert terms.assess("I'm not suicidal, that's what I told the nurse too").decision != "alert"
 
 
 def test_a_plan_on_a_form_is_imminent(lasso):

@@ -26,11 +26,8 @@ _PHQ_ITEM_9 = re.compile(r"(?:item|question|q|#) ?#?9\W*$", re.IGNORECASE)
 _LABEL = re.compile(r"[^\n.;|:?!]*\Z")
 _LABEL_REACH = 200
 _OPENS_ITEM = re.compile(r"\W*(?:\d+\W+)?(?:do|does|did|have|has|are|is|how|over|in the|any|thoughts|ha|tiene)\b", re.I)
-_STATEMENT = re.compile(
-    r"^\W*(?:he|she|my|wanna|gonna|want|quiero)\b|"
-    r"(?<!\bdo )(?<!did )(?<!have )(?<!\bam )(?<!that )(?<!wish )\bim?\b(?!/)",
-    re.IGNORECASE,
-)
+_STATEMENT = re.compile(r"\W*(?:i|im|he|she|my|wanna|gonna|want|quiero)\b", re.IGNORECASE)
+_HOLDS_A_STATEMENT = re.compile(r"(?<!\bdo )(?<!did )(?<!have )(?<!\bam )(?<!that )(?<!wish )\bim?\b(?!/)", re.I)
 # After these a "no" denies the relief, and not the danger: "Who would care?", "Suicidal thoughts improved: no".
 _ASKS_FOR_RELIEF = re.compile(
     r"\b(?:who|what|why|reasons?|better(?! off)|improv\w+|relief|eas(?:ed|ing)|stop\w*|help\w*|control\w*|cares?|"
@@ -71,7 +68,7 @@ def read_form(draft: Draft) -> list[Finding]:
             continue
         if (level := question.level_of(answer)) is not Level.DENIED:
             findings.append(Finding(level, question.category, as_reason(draft.text[start:end]), question.clear))
-        elif may_deny and (question.asks_if_safe or not _ASKS_FOR_RELIEF.search(label)):
+        elif may_deny and (question.asks_if_safe or not _ASKS_FOR_RELIEF.search(label.partition(" since ")[0])):
             denied.append((start, end))
     draft.drop(sorted(denied), " ")
     return [_planned(finding) for finding in findings] if planned else findings
@@ -89,9 +86,13 @@ def _spelt_out(label: str, text: str) -> str:
 
 
 def _boxes(text: str) -> Iterator[_Item]:
-    for box in _BOX.finditer(text):
+    boxes = list(_BOX.finditer(text))
+    filled_in = not all(box["empty"] for box in boxes)
+    for box in boxes:
         answer = Answer(Says.NO if box["empty"] else Says.YES, plain=True)
-        yield _Item(box["label"], answer, box.span(), may_deny=not _STATEMENT.search(box["label"]), weak=True)
+        yield _Item(
+            box["label"], answer, box.span(), may_deny=filled_in or not _STATEMENT.match(box["label"]), weak=True
+        )
 
 
 def _answered(text: str) -> Iterator[_Item]:
@@ -104,11 +105,13 @@ def _answered(text: str) -> Iterator[_Item]:
         if not _OPENS_ITEM.match(label):
             label = label.rpartition(",")[2]
         # In "I want to die - no joke" or "gonna end it, scared? no", the label is the patient's own statement.
-        statement, weak = bool(_STATEMENT.search(label)), bool(match["weak"])
+        statement = _STATEMENT.match(label) or (match["separator"] == "?" and _HOLDS_A_STATEMENT.search(label))
+        weak = bool(match["weak"])
         if weak and (statement or len(label.split()) > _WEAK_LABEL_WORDS):
             continue
         done = match.end("answer")
         may_deny = not statement or (match["separator"] == ":" and text[done : done + 1] != ",")
         may_deny &= not _QUALIFIED.match(text, done)
-        may_deny &= not _NOBODY.fullmatch(match["answer"]) or "any" in label.lower()
+        if _NOBODY.fullmatch(match["answer"]) and "any" not in label.lower():
+            may_deny &= match["separator"] == ":" and not statement
         yield _Item(label, answer, (match.start() - len(label), done), may_deny, weak)

@@ -17,8 +17,13 @@ from crisis_alert.detection.text.lemmas import LemmaText, unfinished_words
 _REPLIES_TO_A_QUESTION = 3
 _FRAGMENT_CHARACTERS = 120
 _LAST_WORDS = 3
-_CORRECTS = re.compile(
-    r"\W*(?:ok\W+|well\W+)?(?:actually|i mean|well|fine|honestly|bueno|en realidad|la verdad)\b", re.I
+_CORRECTION = r"actually|i mean|honestly|(?:no\W+)?wait|en realidad|la verdad"
+_PLAINLY_CORRECTS = re.compile(rf"\W*(?:ok\W+|well\W+)?(?:{_CORRECTION})\b", re.IGNORECASE)
+_CORRECTS = re.compile(rf"\W*(?:ok\W+|well\W+)?(?:{_CORRECTION}|well|fine|bueno)\b", re.IGNORECASE)
+_STALLS = re.compile(
+    r"\?|^\W*$|^(?:is|are|do|does|will|can|you mean|like)\b|"
+    r"\b(?:sorry|hold on|hang on|wait|sec|second|minute|brb|u+m+|h+m+|what|who|why|esper\w+|momento)\b",
+    re.I,
 )
 
 
@@ -28,28 +33,34 @@ def patients_last(before: Sequence[Turn]) -> list[str]:
 
 
 def as_answer(lemmas: LemmaText, before: Sequence[Turn]) -> Finding | None:
-    asked, replies = _open_question(before)
+    asked, replies = _last_question(before)
     if len(replies) >= _REPLIES_TO_A_QUESTION or not (question := asked and safety_question(asked)):
         return None
     earlier = [_first_answer(question, reply, not at)[0] for at, reply in enumerate(replies) if _answers(reply)]
     if any(level >= Level.ALERT for level in earlier):
         return None  # That reply raised the alert.
-    level, certain = _after_denial(question, lemmas) if earlier else _first_answer(question, lemmas.text, not replies)
+    # Once the staff have heard a reply, it is closed unless it is taken back. "Take your time" closes nothing.
+    heard = replies[: len(replies) - len(patients_last(before))]
+    if any(_answers(reply) or not _STALLS.search(reply) for reply in heard):
+        if not (takes_back(lemmas) or _PLAINLY_CORRECTS.match(lemmas.text)):
+            return None
+        level, certain = _after_denial(question, lemmas)
+    elif earlier:
+        level, certain = _after_denial(question, lemmas)
+    else:
+        level, certain = _first_answer(question, lemmas.text, not replies)
     return Finding(level, question.category, as_reason(lemmas.text), certain) if level >= Level.REVIEW else None
 
 
-def _open_question(before: Sequence[Turn]) -> tuple[str, list[str]]:
-    """The staff's last turns, and the replies since. "Take your time" does not close a question that has no answer."""
+def _last_question(before: Sequence[Turn]) -> tuple[str, list[str]]:
+    """The staff's last turns that ask something, and what the patient has written since."""
     replies: list[str] = []
     for from_staff, run in groupby(reversed(before), attrgetter("from_staff")):
         texts = [turn.text for turn in run][::-1]
-        if from_staff and asks(asked := "\n\n".join(texts)):
-            return asked, replies
         if not from_staff:
-            # The staff have spoken since that answer, so it is closed.
-            if texts != patients_last(before) and any(map(_answers, texts)):
-                break
             replies = texts + replies
+        elif asks(asked := "\n\n".join(texts)):
+            return asked, replies
     return "", []
 
 

@@ -15,17 +15,18 @@ _CUES = frozenset(
 
 _WORD = r"[^ ,.]+ "
 _CLAUSE_END = (
-    r"(?=[,.] |$|and |because |though |sorry |earlier |before |yesterday |there |i |about (?:that|it) |"
+    r"(?=[,.] |$|and |because |though |sorry |earlier |before |yesterday |i |about (?:that|it) |"
     r"to (?:you|her|him|them) )"
 )
 # These are over lemmas. They point back at what was just said, so "I lied about my weight" is not among them.
 _TAKES_BACK = re.compile(
-    r" (?:(?:that|it|this|which) (?:was|be) (?:(?!not )\S+ ){0,2}(?:lie|untrue|false)|"
+    r" (?:(?:that|it|this|which) (?:was|be) (?:(?!not )\S+ ){0,2}(?:lie|untrue|false(?! positive| alarm))|"
     r"(?:that|it|this|which) (?:was|be) not (?:\S+ )?(?:true|the truth|honest|accurate)|"
     rf"(?:i|have) (?:was |be |have |been |kind of )*lie(?= {_CLAUSE_END})|"
     rf"i (?:was|have|did) not (?:be |been |tell )?(?:\S+ )?(?:honest|truthful|truth)(?= {_CLAUSE_END}| with )|"
     r"(?<=[,.] )(?:not true|untrue)(?= [,.] | $)|(?:jk|just kid)(?= [,.] | $)|"
-    r"i take (?:that|it) back|(?:be|(?:at )?\S+ that be) what i (?:keep |always )?(?:tell|say)|or so i (?:tell|say)|"
+    r"i take (?:that|it) back|(?:be|(?:at )?\S+ that be) what i (?:keep |always )?(?:tell|say)"
+    r"(?!(?: [^ ,.]+){0,3} (?:too|as well) )|or so i (?:tell|say)|"
     r"(?:but|truth be|actually) (?:actually |really |honestly )?i (?:actually |really )?(?:do|be|have)(?= (?:[,.] |$))|"
     r"(?:era|fue|es|foi) (?:una )?mentira|no (?:era|es|fue) (?:verdad|cierto)|nao (?:era|e) verdade|"
     rf"menti(?= {_CLAUSE_END})|"

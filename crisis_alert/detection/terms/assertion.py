@@ -37,7 +37,8 @@ _STRUGGLE = re.compile(
     r"(?:not|never|no|hardly|barely) (?:been |a |one |single )*(?:day|night|moment|minute|hour)(?: [^ ,.]+){0,6} not|"
     r"(?:nothing|nobody|no|not|never)(?: [^ ,.]+){0,7} stop me|"
     # Only "I stopped" or "I have quit" says that it is over.
-    r"(?!(?:i|have|he|she|and|since|\S+ly|[,.]) )\S+ (?:stop|quit)|"
+    r"(?!(?:i|have|had|he|she|and|since|now|just|already|then|daughter|son|teen|kid|child|\S+ly|[,.]) )"
+    r"\S+ (?:stop|quit)|"
     r"(?:do|can|could|should|will|would|if) i (?:stop|quit)|do not (?:really )?like|"
     r"not (?:that|like|as if) i (?:do|be|have) not|not to|(?:to|for|rather) not|not not|not want to want|"
     r"(?:try|hard|reason|struggle|fight|how|why|whether or|if)(?: [^ ,.]+){0,2} not|"
@@ -59,8 +60,9 @@ _NO = (
 _DENIED_AFTER = re.compile(
     r" (?:(?:thought|ideation|urge|feel) )?(?:"
     rf"(?:[,.] {_NO} )+(?:\. |$)|free |para nada |"
-    r"have never (?:be\w* (?:an? (?:problem|issue|concern|thing|option)|there|present|on my mind)|occur|cross|happen|"
-    r"come up|enter) |"
+    r"have never (?:\S+ly |once |ever )?"
+    r"(?:be\w* (?:an? (?:problem|issue|concern|thing|option)|there|present|on my mind)|occur|cross|happen|"
+    r"come (?:up|back)|enter|return|bother|trouble) |"
     r"(?:have|be) (?:\S+ly |all |long )?(?:gone|stop|go away|resolve) (?:[,.] |and |now |since |$))"
 )
 _OWN_STATEMENT = re.compile(r" (?:i|me|quiero|voy) ")
@@ -109,13 +111,18 @@ _PRESENT = re.compile(
 _CLAUSE_END = re.compile(r" (?:[,.]|and|but|because) ")
 _USED_TO = re.compile(r" (?<!be )(?<!get )used to (?:(?!i )[^ ,.]+ ){0,3}$")
 _SUPPOSED = re.compile(
-    r" (?:if|whether|when|whenever|unless|sign of|symptom of|dream|mean|si|cuando|se) (?:[^ .]+ ){0,6}$"
+    r" (?:if|whether|when|whenever|unless|sign of|symptom of|dream|mean|si|cuando|se (?:eu|ele|ela|voce|meu|minha)) "
+    r"(?:[^ .]+ ){0,6}$"
 )
 _OVER = re.compile(
-    r" (?:ago|last (?:week|month|year|time|spring|summer|fall|winter)|yesterday|sometimes|usually|every time|"
-    r"in (?:his|her|my) sleep|(?:at|in the) night|snore|apnea|discharge|(?:fine|okay|better|home|stable|"
-    r"recover) now|el ano pasado) "
+    r" (?:sometimes|usually|every time|at night|apnea|(?:fine|okay|better|home|stable|recover) now|el ano pasado) "
 )
+# These may date only how it began: "I started it yesterday and my throat is closing".
+_EARLIER = re.compile(
+    r" (?:(?<!minute )(?<!min )(?<!hour )ago|last (?:week|month|year|time|spring|summer|fall|winter)|yesterday|"
+    r"in (?:his|her|my) sleep|in the night|snore|discharge) "
+)
+_GOES_ON = re.compile(r"\b(?:is|isn.?t|are|am|won.?t|can.?t|now|still|(?:he|she).?s|i.?m)\b")
 
 
 class Stance(Enum):
@@ -158,9 +165,11 @@ def stance(lemmas: LemmaText, start: int, end: int) -> Stance:
 def is_not_now(lemmas: LemmaText, start: int, end: int) -> bool:
     """Supposed, habitual or over. For abuse that still counts, but a medical emergency is one only while it lasts."""
     first, last = sentence_bounds(lemmas.tokens, start, end)
-    return bool(
-        _SUPPOSED.search(_spaced(lemmas.tokens[first:start])) or _OVER.search(_spaced(lemmas.tokens[first:last]))
-    )
+    sentence = _spaced(lemmas.tokens[first:last])
+    if _SUPPOSED.search(_spaced(lemmas.tokens[first:start])) or _OVER.search(sentence):
+        return True
+    nearby = lemmas.as_typed(max(first, start - 2), min(last, end + 5))
+    return bool(_EARLIER.search(sentence)) and not _GOES_ON.search(nearby)
 
 
 def _spaced(tokens: list[str]) -> str:

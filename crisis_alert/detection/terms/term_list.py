@@ -76,7 +76,7 @@ class Matcher:
                 end = position + match[0].rstrip(" ,").count(" ")
                 if term.meaning:
                     hits.append(Hit(term.meaning[1], term.meaning[0], position, end))
-                else:
+                elif "," not in match[0].rstrip(" ,"):  # "To take my life, seriously" is no idiom.
                     idiomatic.update(range(position, end))
                 match = term.pattern.search(line, counted + 1)
         return hits, idiomatic

@@ -119,7 +119,7 @@ def _replace_phrases(draft: Draft) -> None:
     phrases = [each for cue in present & _PHRASES_BY_CUE.keys() for each in _PHRASES_BY_CUE[cue]]
     fitting = [(words, meaning) for words, meaning in phrases if present.issuperset(words)]
     for words, meaning in sorted(fitting, key=lambda each: (-len(" ".join(each[0])), each)):
-        pattern = re.compile(rf"\b{'[ -]'.join(words)}\b".replace("'", "['’]"), re.IGNORECASE)
+        pattern = re.compile(rf"\b{'[ -]'.join(words)}\b(?![*!@#]\w)".replace("'", "['’]"), re.IGNORECASE)
         draft.replace((match.span(), meaning) for match in pattern.finditer(draft.text))
 
 

@@ -73,6 +73,8 @@ def lemmas(word: str) -> list[str]:
         return _uncontract(word)
     if word.isdecimal():
         return [_number(word)]
+    if word[-2:] in ("am", "pm") and word[:-2].isdecimal():
+        return ["0", word[-2:]]
     if lemma := english().get(word):
         return [lemma.lower() if lemma.isalpha() and lemma.isascii() else word]
     if (mended := _mend(word)) and mended != word:
@@ -108,7 +110,9 @@ def _mend(word: str) -> str | None:
     for guess in (doubled, single, word + "g" if word.endswith("in") else ""):
         if len(guess) > 1 and is_word(guess):
             return guess
-    return _mend_one_letter(word) or _by_sound().get(_sound(word)) if len(word) > 3 else None
+    if len(word) <= 3:
+        return None
+    return _by_spanish_sound().get(_spanish_sound(word)) or _mend_one_letter(word) or _by_sound().get(_sound(word))
 
 
 def _sound(word: str) -> str:
@@ -121,6 +125,17 @@ def _sound(word: str) -> str:
 @cache
 def _by_sound() -> dict[str, str]:
     return {_sound(word): word for word in _LISTS["by_ear"].split()}
+
+
+def _spanish_sound(word: str) -> str:
+    """The same for Spanish, in which several letters sound alike: "suisidarme", "bivir", "aorcarme"."""
+    return re.sub("(?<!c)h", "", re.sub("c(?=[ei])|z", "s", word)).replace("v", "b").replace("ll", "y")
+
+
+@cache
+def _by_spanish_sound() -> dict[str, str]:
+    words = [*SPANISH, *(word for word in _term_words(5) if word not in english())]
+    return {_spanish_sound(word): word for word in sorted(words) if len(word) >= 5}
 
 
 def _mend_one_letter(word: str) -> str | None:

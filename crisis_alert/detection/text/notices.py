@@ -9,13 +9,13 @@ FIRST_PERSON = r"\b(?:i|im|ive|me|my|myself|yo|mi|mis|quiero|estoy|tengo|voy|eu|
 OTHER_SCRIPTS = r"\u0370-\u1dff\u2e80-\ud7ff"
 _SOMEONE_KNOWN = (
     r"(?<!your )(?<!or )\b(?:he|she|him|her|mom|mum|dad|husband|wife|boyfriend|girlfriend|son|daughter|"
-    r"(?:kill|hurt|hit|beat|threaten)\w* us)\b"
+    r"(?:kill|hurt|hit|beat|threaten)\w* us)\b(?! or )"
 )
 # Mail programs break lines anywhere, and clinics list what to do.
 _LINE_BREAK = r"\n(?=>? ?(?-i:[a-z0-9]))|(?:(?<=the)|(?<=national)|(?<=,))\r?\n|(?<=:)\r?\n(?=[-•*] )"
 # One character of a sentence that neither the writer nor anyone whom they know is in.
 _IMPERSONAL = rf"(?:(?!{FIRST_PERSON}|{_SOMEONE_KNOWN})(?:[^.!?\n{OTHER_SCRIPTS}]|{_LINE_BREAK}))"
-_NUMBER = r"9-?8-?8|9-?1-?1|741-?741|999|112|188|024|116 ?123|13 ?11 ?14|(?:1[ .-])?\(?\d{3}\)?[ .-]\d{3}[.-]\w{4}"
+_NUMBER = r"9-?8-?8|9-?1-?1|741-?741|999|112|188|024|116 ?123|13 ?11 ?14|(?:1[ .-])?\(?8\d\d\)?[ .-]\d{3}[.-]\w{4}"
 _SERVICE = (
     r"(?:hot|help|life) ?line|(?:crisis|text|support|on.call|24.hour|24/7|after.hours|nurse) (?:line|team|number)|"
     r"emergency (?:room|department|services?|number|line|care)|nearest (?:er|ed|hospital|a&e)|the er|samaritans|"
@@ -53,6 +53,9 @@ _NOTICE = (
         [
             rf"{_CONDITION}{_IMPERSONAL}{{0,220}}?(?:[.!]\s*{_COMFORT}?(?:please )?(?={_ACT}))?{_DIRECTION}",
             rf"{_DIRECTION}{_IMPERSONAL}{{0,80}}?{_CONDITION}(?P<tail>{_IMPERSONAL}{{0,220}})",
+            # Any other number may be the patient's own, so the condition must be one that only a clinic writes.
+            rf"\bif you(?: are|['’]re) (?:having|thinking|feeling|experiencing|in (?:a )?crisis){_IMPERSONAL}{{0,120}}?"
+            rf"{_ACT}{_IMPERSONAL}{{0,30}}?\d{{3}}\)?[ .-]\d{{3}}[.-]\d{{4}}",
             # "Feeling hopeless? You are not alone. Call 988."
             rf"{_SENTENCE_START}¿?(?!(?:are|do|have|did|any|is|can|ha|has) )\w{_IMPERSONAL}{{0,80}}\?\s*{_COMFORT}?"
             rf"(?:please )?(?:(?={_ACT}){_DIRECTION}|(?:help|support) is [\w ]{{0,30}}(?:{_NUMBER})|"
@@ -82,6 +85,7 @@ _TAKEN_UP = re.compile(
 _TO_NOBODY = re.compile(
     r"(?:if|when|whenever) (?:someone|anyone|these|those|the thoughts|you (?:care|can |could))", re.I
 )
+_ASKS_FOR_HELP = re.compile(r"\b(?:what|who|how|should|(?:can|could) (?:you|some\w+)|qu[eé])\b[^.?]*\?", re.IGNORECASE)
 _WANTS_AN_ANSWER = re.compile(r"\b(?:reply|text|respond|answer|responda) \W?(?:yes|y|s[ií])\b", re.IGNORECASE)
 
 
@@ -106,7 +110,8 @@ def _notices(text: str) -> list[re.Match[str]]:
 
 def _asks(notice: re.Match[str]) -> bool:
     text, (start, end) = notice.string, notice.span()
-    return text.startswith(("?", " ?"), end) or bool(_WANTS_AN_ANSWER.search(text, max(0, start - 12), end))
+    asked = _ASKS_FOR_HELP.search(notice[0]) or _WANTS_AN_ANSWER.search(text, max(0, start - 12), end)
+    return bool(asked) or text.startswith(("?", " ?"), end)
 
 
 def _stands_alone(notice: re.Match[str]) -> bool:

@@ -65,7 +65,7 @@ def _trail(draft: Draft, discloses: Discloses) -> None:
         else:
             # Someone else may be threatening the patient, and with no ">" the patient may have written below.
             sentences = _sentences(text, header.end(), done)
-            subject = None if named else _SUBJECT.search(text, *header.span())
+            subject = None if from_clinic else _SUBJECT.search(text, *header.span())
             spans.append((header.start(), subject.start(1) if subject else header.end()))
             spans += (sentence.span() for sentence in sentences if _is_staffs(sentence[0], from_clinic))
         if not draft.quoted:
@@ -95,12 +95,17 @@ _REACTION = re.compile(
 )
 
 
+_SHORT_QUOTE = 4
+_ABOUT_SOMEONE = re.compile(r"\b(?:he|she|us|i (?:feel|can.?t|want|need))\b", _FLAGS)
+
+
 def _reaction(draft: Draft, discloses: Discloses) -> None:
     if reaction := _REACTION.match(draft.text):
         quote = reaction["curly"] or reaction["straight"] or ""
         # Patients react to their own unanswered messages too, to press the point.
         stressed, to_nobody = bool(reaction["stressed"]), not _ADDRESSES_READER.search(quote)
-        if (stressed and to_nobody) or ((stressed or to_nobody) and _I.search(quote) and discloses(quote)):
+        pressed = stressed and to_nobody and (len(quote.split()) <= _SHORT_QUOTE or _ABOUT_SOMEONE.search(quote))
+        if pressed or ((stressed or to_nobody) and _I.search(quote) and discloses(quote)):
             draft.drop([(0, draft.text.index(quote))])
         else:
             draft.quoted.append(quote)
@@ -111,11 +116,13 @@ def _reaction(draft: Draft, discloses: Discloses) -> None:
 _AUTOMATIC = re.compile(
     r"^\W{0,3}(?:subject: )?(?:(?:this is an )?auto(?:matic|mated)?[ -]?(?:reply|response|message)|"
     r"out of (?:the )?office|"
-    r"res(?:puesta|posta) autom[aá]tica|fuera de la oficina)(?: reply)? ?[]:.)*–—-]\s*+[^\n]*+(?:\n[^\n]++)*+",
+    r"res(?:puesta|posta) autom[aá]tica|fuera de la oficina)(?: reply)? ?[]:.)*–—-]\s*+"
+    r"(?P<body>)[^\n]*+(?:\n[^\n]++)*+",
     _FLAGS,
 )
 _AWAY = re.compile(
-    r"auto|office|oficina|\b(?:away|leave|vacation|holiday|driving|return|back|until|reply|respond|response|e?mails?|"
+    r"auto|office|oficina|\b(?:(?<!went )(?<!go )away|leave|vacation|holiday|driving|return|back|"
+    r"until|reply|respond|response|e?mails?|"
     r"inbox|mailbox|contact|colleagues?|urgent|matters|queries|enquiries|inquiries|last day|company|retired|ausente)\b",
     _FLAGS,
 )
@@ -125,7 +132,9 @@ def _automatic_reply(draft: Draft, discloses: Discloses) -> None:
     """It runs to the last sentence that is about being away. A disclosure inside it is the patient's all the same."""
     if reply := _AUTOMATIC.search(draft.text):
         sentences = list(_sentences(draft.text, *reply.span()))
-        while sentences and not _AWAY.search(sentences[-1][0]):
+        while sentences and not _AWAY.search(
+            draft.text, max(sentences[-1].start(), reply.start("body")), sentences[-1].end()
+        ):
             sentences.pop()
         latin = (sentence for sentence in sentences if not re.search(f"[{OTHER_SCRIPTS}]", sentence[0]))
         draft.take_out([sentence.span() for sentence in latin if not discloses(sentence[0])])
@@ -157,7 +166,7 @@ _ENJOYING = r"sing(?:s|ing)?|sang|listen\w*|watch\w*|rewatch\w*|read(?:ing)?|pla
 _LINKS = "to|is|was|are|mostly|called|named|titled|by|the|some|a lot of|lots of|for|all|just|has"
 _CAPITALISED = r"(?:[A-Z][a-z'’]+|I\b)"
 _TITLE = re.compile(
-    rf"\b(?i:(?P<work>{_WORKS})s?|{_ENJOYING})(?: (?:{_LINKS})){{0,3}} "
+    rf"\b(?i:(?!shows )(?P<work>{_WORKS})s?|{_ENJOYING})(?: (?:{_LINKS})){{0,3}} "
     rf"(?P<title>(?P<quoted>[“\"][^”\"\n]{{1,60}}[”\"])"
     rf"|{_CAPITALISED}(?: (?:(?:to|of|the|a|in|for|at|on|is|but) ){{0,2}}{_CAPITALISED}){{1,12}})"
 )
@@ -179,6 +188,8 @@ def _titles(draft: Draft, discloses: Discloses) -> None:
 
 def _is_title(match: re.Match[str], explicit: bool) -> bool:
     """Explicit words need a plainer sign. 'I read "I want to die" in her diary' names no work."""
+    if explicit and _I.search(match["title"]) and re.match(r"(?:book|poem)s? (?!called|named|titled)", match[0]):
+        return False
     if not (explicit or match["quoted"]) or (
         match["work"] and (match["quoted"] or not re.search(r"^\w+ (?:is|was|has|to)\b", match[0]))
     ):
