@@ -21,6 +21,7 @@ Row = Mapping[Any, Any]
 COLUMNS = ("id", "patient_id", "text", "sent_at")
 FORM_COLUMNS = ("id", "patient_id", "instrument", "sent_at")
 _DATETIME = TypeAdapter(datetime)
+_MOST_MARKED = 10
 _NO_ATTACHMENTS = ("", "0", "0.0", "\0", "[]", "{}", "false", "f", "no", "n", "null", "none")
 
 
@@ -39,11 +40,19 @@ def message_from_row(row: Row, how: RowFormat) -> Message:
     body = _text(row.get("text"))
     as_sent = _as_sent(row, body, how, _text(sender_role(row.get("sender"))), _text(row.get("conversation_id")))
     text, media = plain_text(_text(joined_lines(row.get("text"))))
-    attached = media or _text(row.get("attachments")).strip().lower() not in _NO_ATTACHMENTS
+    attached = max(bool(media), _count_attachments(row.get("attachments")))
     if text == body and not attached:
         return as_sent
-    text = with_attachment(text) if attached else text
-    return replace(as_sent, text=text, unreadable=attached, former_digest=as_sent.digest)
+    for _ in range(min(attached, _MOST_MARKED)):  # One mark each, so that a further attachment is an edit.
+        text = with_attachment(text)
+    return replace(as_sent, text=text, unreadable=bool(attached), former_digest=as_sent.digest)
+
+
+def _count_attachments(value: object) -> int:
+    if isinstance(value, list):
+        return len(value)
+    cell = _text(value).strip().lower()
+    return int(cell) if cell.isdecimal() and len(cell) < 3 else cell not in _NO_ATTACHMENTS
 
 
 def _as_sent(row: Row, text: str, how: RowFormat, sender: str = "", conversation_id: str = "") -> Message:

@@ -26,6 +26,7 @@ class Event(StrEnum):
     ALERT_ACKNOWLEDGED = "alert.acknowledged"
     CASE_CHANGED = "case.changed"
     CASE_ESCALATED = "case.escalated"
+    CASE_RAISED = "case.raised"
     CASE_RESOLVED = "case.resolved"
     MESSAGE_ADDED = "message.added"
     CARD_CHANGED = "card.changed"

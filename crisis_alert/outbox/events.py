@@ -17,6 +17,7 @@ _SUBSCRIBERS = {
     Event.ALERT_LABELLED: (Route.WEBHOOK,),
     Event.CASE_CHANGED: (Route.EMR_TASK,),
     Event.CASE_ESCALATED: (Route.WEBHOOK,),
+    Event.CASE_RAISED: (Route.WEBHOOK,),
     Event.CASE_RESOLVED: (Route.WEBHOOK, Route.EMR_TASK),
 }
 FLOOD = 20

@@ -38,7 +38,11 @@ def page(tx: Transaction, alert: Record) -> None:
 
 def resolve_answered(tx: Transaction, case_id: int) -> None:
     covered = (alerts.c.case_id == case_id, alerts.c.id <= incidents.c.last_alert_id)
-    _resolve(tx, case_id, ~exists().where(*covered, alerts.c.waiting_since.is_not(None)))
+    waits = exists().where(*covered, alerts.c.waiting_since.is_not(None))
+    _resolve(tx, case_id, ~waits)
+    # One that stays open for a standard alert must not absorb the next imminent one.
+    calmer = update(incidents).where(incidents.c.case_id == case_id, ~waits.where(alerts.c.urgency == Urgency.IMMINENT))
+    tx.execute(calmer.values(urgency=Urgency.STANDARD))
 
 
 def _resolve(tx: Transaction, case_id: int, which: ColumnElement[bool]) -> None:

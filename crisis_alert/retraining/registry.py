@@ -99,7 +99,8 @@ def list_models(tx: Transaction, settings: Settings) -> list[ModelView]:
 def find(tx: Transaction, name: str) -> Model:
     """By its version, or by any part of it that no other has."""
     known = list(map(_model, tx.execute(_MODELS)))
-    found = [m for m in known if m.version == name] or [m for m in known if name and name in m.version]
+    found = [m for m in known if m.version == name] or [m for m in known if name in m.version.split("+")]
+    found = found or [m for m in known if name and name in m.version]
     if not found:
         raise NotFoundError("No model has that version.")
     if len(found) > 1:

@@ -7,10 +7,12 @@ from sqlalchemy import exists, func, select
 
 from crisis_alert.detection.assessment import Assessment, Decision
 from crisis_alert.store.database import Record, Transaction
-from crisis_alert.store.schema import messages, pending, shadow_assessments
+from crisis_alert.store.schema import messages, pending, revisions, shadow_assessments
 from crisis_alert.store.values import Kind, Label
 
-_BOTH = shadow_assessments.join(messages)
+# The shadow scores a message once, so after an edit the two have read different words.
+_UNEDITED = ~exists().where(revisions.c.message_id == messages.c.id)
+_BOTH = shadow_assessments.join(messages, (shadow_assessments.c.message_id == messages.c.id) & _UNEDITED)
 _SHADOW_ALERTS = shadow_assessments.c.decision == Decision.ALERT
 _LIVE_ALERTS = messages.c.decision == Decision.ALERT
 

@@ -191,6 +191,10 @@ def resolve(tx: Transaction, act: Act, case_id: int, outcome: Outcome) -> str | 
         raise refusal(case, f"Case {case_id} has {unlabelled} unlabelled alert(s). Label each before resolving.")
     if case.owner and cases.alert_ids(tx, case_id, ~cases.READ_ALREADY):
         raise refusal(case, f"Case {case_id} has an alert that nobody has acknowledged. Read it before resolving.")
+    if outcome == Outcome.FOLLOW_UP_ARRANGED and case.follow_up_at:
+        raise refusal(
+            case, f"Resolving case {case_id} would cancel its follow-up. Leave it open, or cancel that first."
+        )
     cases.close(tx, case, outcome, act.actor)
     return None
 

@@ -130,6 +130,8 @@ def follow_urgency(tx: Transaction, case_id: int) -> None:
     urgency = Urgency.IMMINENT if alert_ids(tx, case_id, _STANDING_IMMINENT) else Urgency.STANDARD
     if (case := case_view(tx, case_id)).resolved_at is None and case.urgency != urgency:
         change(tx, case_id, urgency=urgency)
+        if urgency == Urgency.IMMINENT:
+            events.publish(tx, Event.CASE_RAISED, case_id)
 
 
 def revive(tx: Transaction, alert_id: int, actor: Actor) -> int:
@@ -142,6 +144,7 @@ def revive(tx: Transaction, alert_id: int, actor: Actor) -> int:
         _wait(tx, alert_id, WaitingFor.OWNER)
         change(tx, alert.case_id, **_UNOWNED, resolved_at=None, outcome=None)
         audit.record(tx, actor, "case.reopened", f"case:{alert.case_id}")
+        events.publish(tx, Event.CASE_RAISED, alert.case_id)
         return alert.case_id
     tx.execute(update(alerts).where(alerts.c.id == alert_id).values(case_id=newer.id))
     _wait(tx, alert_id, WaitingFor.NEW_READING)
@@ -179,7 +182,10 @@ def _wait(tx: Transaction, alert_id: int, waiting_for: WaitingFor) -> None:
 
 def _pace_setter(tx: Transaction, case_id: int) -> int:
     """The alert that waits when the case as a whole does: an imminent one escalates faster."""
-    return (alert_ids(tx, case_id, _STANDING_IMMINENT) or alert_ids(tx, case_id))[-1]
+    standard = alerts.c.urgency != Urgency.IMMINENT
+    return (alert_ids(tx, case_id, _STANDING_IMMINENT) or alert_ids(tx, case_id, standard) or alert_ids(tx, case_id))[
+        -1
+    ]
 
 
 def _wait_for_owner(tx: Transaction, case_id: int) -> None:
@@ -226,8 +232,10 @@ def rename_owner(tx: Transaction, case_id: int, owner: Actor) -> None:
 
 def ask_for_progress(tx: Transaction, case_id: int, why: Notice) -> None:
     """Ping a claimed case's owner. It escalates again until someone answers."""
-    _wait(tx, alert_id := _pace_setter(tx, case_id), WaitingFor.PROGRESS)
-    change(tx, case_id, alert_id, follow_up_at=None)
+    if alert_ids(tx, case_id, only(alert_id := _pace_setter(tx, case_id)), WAITING, ~READ_ALREADY):
+        return  # It escalates already. To read that alert is no progress, so this is asked afterwards.
+    _wait(tx, alert_id, WaitingFor.PROGRESS)
+    change(tx, case_id, alert_id, **({"follow_up_at": None} if why == Notice.FOLLOW_UP_DUE else {}))
     audit.record(tx, SYSTEM, f"case.{why}", f"case:{case_id}")
     events.notify(tx, case_id, why)
 

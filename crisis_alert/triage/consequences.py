@@ -8,6 +8,7 @@ from datetime import timedelta
 from typing import Any
 
 from crisis_alert.detection.assessment import Assessment, Decision, Urgency
+from crisis_alert.detection.conversation import MAX_AGE
 from crisis_alert.outbox import cards
 from crisis_alert.outbox.deliveries import Event, Outgoing, enqueue
 from crisis_alert.outbox.routes import CHANNELS
@@ -112,8 +113,9 @@ class Consequence:
         if result.unreadable and message.kind == Kind.LIVE:
             wait = timedelta(minutes=settings.escalation.unreadable_minutes)
             return {"review_rank": UNREADABLE_RANK, "escalate_at": tx.now + wait}
-        # History, however grave it was, comes after every live message.
-        history = int(message.kind == Kind.BACKFILL)
+        # History comes after every live message, unless it is a crisis that may not be over.
+        urgent = result.decision == Decision.ALERT and tx.now - message.sent_at < MAX_AGE
+        history = int(message.kind == Kind.BACKFILL and not urgent)
         if result.decision != Decision.ROUTINE:
             return {"review_rank": max(result.probability - history, message.review_rank or -1), "sample_share": None}
         if message.decision is None and not message.is_form and random.random() < settings.sample_share:

@@ -54,14 +54,26 @@ def chase_claimed(tx: Transaction, settings: EscalationSettings) -> None:
     )
     active = exists().where(*by_a_person, trail.at > idle_from, trail.at <= tx.now + timedelta(minutes=1))
     climbs_fast = exists().where(alerts.c.case_id == _case.id, WAITING, alerts.c.urgency == Urgency.IMMINENT)
-    idle = (_case.urgency == Urgency.IMMINENT) & _case.follow_up_at.is_(None) & ~climbs_fast & ~active
+    idle = (_case.urgency == Urgency.IMMINENT) & ~_has_a_plan() & ~climbs_fast & ~active
     due = select(*_case["id", "patient_id", "follow_up_at"]).where(
         _case.resolved_at.is_(None), idle | (_case.follow_up_at <= tx.now)
     )
     if patients := {case.patient_id for case in tx.execute(due.limit(_BATCH))}:
         cases.lock_patients(tx, *patients)
         for case in tx.execute(due.where(_case.patient_id.in_(patients))).all():
-            cases.ask_for_progress(tx, case.id, Notice.FOLLOW_UP_DUE if case.follow_up_at else Notice.IDLE)
+            fell_due = case.follow_up_at and case.follow_up_at <= tx.now
+            cases.ask_for_progress(tx, case.id, Notice.FOLLOW_UP_DUE if fell_due else Notice.IDLE)
+
+
+def _has_a_plan() -> ColumnElement[bool]:
+    """A follow-up that was set after the case's last alert. An older one did not allow for that alert."""
+    trail = schema.audit.c
+    latest = select(trail.action).where(
+        trail.subject == "case:" + cast(_case.id, Text),
+        trail.action.in_(["case.follow_up_set", "alert.created", "alert.raised", "alert.moved"]),
+    )
+    last_action = latest.order_by(trail.id.desc()).limit(1).scalar_subquery()
+    return _case.follow_up_at.is_not(None) & (last_action == "case.follow_up_set")
 
 
 def climb(tx: Transaction, settings: EscalationSettings) -> None:

@@ -10,7 +10,7 @@ from crisis_alert.outbox.deliveries import Event
 from crisis_alert.people import audit
 from crisis_alert.people.actor import Actor
 from crisis_alert.store.database import Transaction
-from crisis_alert.store.schema import alerts, labels, messages
+from crisis_alert.store.schema import alerts, assessments, labels, messages
 from crisis_alert.store.values import Kind, Label, Origin
 from crisis_alert.triage import cases
 from crisis_alert.triage.views import MessageView
@@ -27,7 +27,9 @@ def label_unflagged(tx: Transaction, message: MessageView, label: Label, actor: 
     audit.record(tx, actor, "message.labelled", f"message:{message.message_row}", label=label)
     if label == Label.CRISIS and (was_waiting or tx.now - message.sent_at < RECENT):
         # Whoever reports a miss may not be on duty, so the case is left unclaimed and escalates.
-        cases.raise_alert(tx, message.message_row, message.patient_id, Origin.REPORTED, Urgency.STANDARD)
+        assessed = select(assessments.c.urgency).join(messages, messages.c.assessment_id == assessments.c.id)
+        urgency = tx.scalar(assessed.where(messages.c.id == message.message_row)) or Urgency.STANDARD
+        cases.raise_alert(tx, message.message_row, message.patient_id, Origin.REPORTED, urgency)
 
 
 def label_alert(tx: Transaction, message: MessageView, case_id: int, label: Label, actor: Actor) -> None:

@@ -13,7 +13,7 @@ from crisis_alert.integrations.configured import configured_sources
 from crisis_alert.store import schema
 from crisis_alert.triage import pending
 from tests.integrations.steps import alerted, poll, run, sqlite_only, stored
-from tests.support.clinic import CRISIS, ROUTINE
+from tests.support.clinic import CRISIS, IMMINENT, ROUTINE
 from tests.support.servers import Answer
 
 
@@ -53,6 +53,18 @@ def test_history_is_assessed_for_review_and_what_came_after_the_first_poll_still
     emr.alerter.pollers[0].sweep()
     emr.settle()
     assert sorted(alerted(emr)) == [during_downtime["id"], pushed["id"]]
+
+
+def test_a_recent_crisis_in_history_leads_the_review_list_and_keeps_its_urgency(emr, fhir):
+    fhir.add(IMMINENT, at=days_ago(emr, 10))
+    recent = fhir.add(IMMINENT, at=days_ago(emr, 1))
+    queue_history(emr)
+    emr.push("I feel hopeless")
+    headers = emr.headers("specialist")
+    first, second, _ = emr.http.get("/v1/review", headers=headers).json()["items"]
+    assert (first["message_id"], second["text"]) == (recent["id"], "I feel hopeless")
+    emr.http.post("/v1/labels", json={"message_id": recent["id"], "label": "crisis"}, headers=headers)
+    assert [case.urgency for case in emr.rows(schema.cases)] == ["imminent"]
 
 
 def test_a_live_message_goes_before_all_history(emr, fhir):

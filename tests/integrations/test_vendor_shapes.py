@@ -276,6 +276,14 @@ def test_canvas_gets_one_task_that_follows_its_case(open_clinic, system):
         assert clinic.alerter.couriers[-1].sender.send_test()
 
 
+def test_a_further_attachment_on_a_dismissed_message_goes_to_a_person(clinic):
+    clinic.push("my rash", "p", id="m", attachments=["a.jpg"])
+    clinic.http.post("/v1/labels", json={"message_id": "m", "label": "not_crisis"}, headers=clinic.headers())
+    clinic.push("my rash", "p", id="m", attachments=["a.jpg", "b.jpg"])
+    clinic.wait(minutes=31)
+    assert len(clinic.slack.cards) == 1
+
+
 def test_an_edit_brings_its_contact_details_and_a_replay_does_not(open_clinic):
     clinic = open_clinic(contact_fields="phone")
     for text, phone, kept in (("hello", None, None), ("hello", "1", "1"), (CRISIS, "2", "2"), ("hello", "1", "2")):

@@ -12,7 +12,7 @@ from crisis_alert.store.values import Label, Outcome
 from crisis_alert.triage import acts
 from crisis_alert.triage.checks import Act
 from tests.integrations.steps import run, sqlite_only
-from tests.support.clinic import CRISIS
+from tests.support.clinic import CRISIS, IMMINENT
 from tests.support.servers import DROP, Answer
 
 SECRET = "whsec_" + "c2VjcmV0" * 4
@@ -50,6 +50,21 @@ def test_a_cases_life_is_four_signed_events_with_no_patient_text(open_hooked, re
     assert (escalated["step"], labelled["label"], resolved["outcome"]) == (1, "crisis", "safety_plan")
     assert len(set(event_ids(receiver))) == 4
     assert not any(word in request.body for request in receiver.requests for word in (b"kill", b"myself"))
+
+
+@pytest.mark.parametrize("dismissed", [True, False])
+def test_an_edit_that_reopens_a_case_or_makes_it_imminent_is_told(open_hooked, receiver, dismissed):
+    clinic = open_hooked()
+    sent = clinic.push(CRISIS, "p")
+    if dismissed:
+        clinic.click(clinic.slack.cards[0], "Inappropriately flagged")
+    clinic.push(IMMINENT, "p", id=sent)
+    last = verified(receiver)[-1]
+    assert (last["type"], last["data"]["case"]["state"], last["data"]["case"]["urgency"]) == (
+        "case.raised",
+        "open",
+        "imminent",
+    )
 
 
 @sqlite_only

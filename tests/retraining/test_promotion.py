@@ -164,6 +164,16 @@ def test_a_model_in_shadow_scores_live_messages_after_them_and_alerts_nobody(cli
 
 
 @sqlite_only
+def test_an_edit_that_the_shadow_never_read_is_not_its_miss(clinic, better):
+    with clinic.db.begin() as tx:
+        registry.start_shadow(tx, better.version, ANA)
+    sent = clinic.push(ROUTINE, "p")
+    clinic.alerter.shadowing.catch_up()
+    clinic.push(CRISIS, "p", id=sent)
+    history.label(clinic, {clinic.rows(schema.alerts)[0].message_id: "crisis"})
+    assert promote(clinic, better).promoted
+
+
 def test_a_shadow_that_fails_to_load_is_reported_once(clinic, better):
     set_archive(clinic, b"")
     with clinic.db.begin() as tx:

@@ -63,6 +63,41 @@ def test_a_follow_up_reminds_its_owner_and_then_escalates(clinic, receiver):
     assert clinic.slack.others[0]["text"].startswith("<@UANA> The follow-up on case 1 is due")
 
 
+def test_an_old_follow_up_does_not_excuse_a_new_imminent_alert(clinic, receiver, ana):
+    claimed(clinic, CRISIS)
+    ana.rest("/cases/1/follow-up", {"at": (due := clinic.clock() + timedelta(days=7)).isoformat()})
+    clinic.push(IMMINENT, "p")
+    clinic.click(clinic.slack.cards[1], "Appropriately flagged")
+    assert minutes_until_a_page(clinic, receiver) == 15 + 3
+    assert clinic.rows(schema.cases)[0].follow_up_at == due
+
+
+def test_a_follow_up_is_not_answered_by_dismissing_a_newer_alert(clinic, receiver):
+    clinic.click(claimed(clinic, CRISIS), "Follow up", **choose("15"))
+    clinic.wait(minutes=14)
+    clinic.push(f"{CRISIS}, still", "p")
+    clinic.wait(minutes=2)
+    clinic.click(clinic.slack.cards[1], "Inappropriately flagged", by="ben")
+    assert minutes_until_a_page(clinic, receiver) in (15, 16)
+
+
+def test_a_dismissed_imminent_alert_neither_sets_the_pace_nor_absorbs_the_next_page(clinic, receiver):
+    clinic.push(CRISIS, "p")
+    for text in (IMMINENT, f"{IMMINENT}, really"):
+        clinic.push(text, "p")
+        assert minutes_until_a_page(clinic, receiver) == 3
+        clinic.click(next(card for card in clinic.slack.cards if text in str(card)), "Inappropriately flagged")
+    clinic.click(clinic.slack.cards[0], "Appropriately flagged")
+    clinic.click(clinic.slack.cards[0], "Follow up", **choose("15"))
+    assert minutes_until_a_page(clinic, receiver) == 15 + 15
+
+
+def test_follow_up_arranged_does_not_cancel_the_follow_up(clinic):
+    clinic.click(card := claimed(clinic, CRISIS), "Follow up", **choose("15"))
+    clinic.click(card, "Resolve with an outcome", **choose("follow_up_arranged"))
+    assert [(case.state, bool(case.follow_up_at)) for case in clinic.rows(schema.cases)] == [("claimed", True)]
+
+
 @pytest.mark.parametrize(("text", "state"), [(IMMINENT, "claimed"), (CRISIS, "resolved")])
 def test_could_not_reach_keeps_an_imminent_case_open_with_a_follow_up(clinic, text, state):
     clinic.click(claimed(clinic, text), "Resolve with an outcome", **choose("could_not_reach"))
