@@ -22,7 +22,7 @@ from crisis_alert.triage.conversations import ORDER
 from crisis_alert.triage.views import CaseView, alert_view, case_view
 
 WAITING = alerts.c.waiting_since.is_not(None)
-_STANDING_IMMINENT = (alerts.c.urgency == Urgency.IMMINENT) & messages.c.label.is_distinct_from(Label.NOT_CRISIS)
+STANDING_IMMINENT = (alerts.c.urgency == Urgency.IMMINENT) & messages.c.label.is_distinct_from(Label.NOT_CRISIS)
 READ_ALREADY = (alerts.c.waiting_for == WaitingFor.OWNER) | (alerts.c.waiting_for == WaitingFor.PROGRESS)
 _UNRESOLVED = Prepared(select(cases).where(one_of(cases.c.patient_id, "patients"), cases.c.resolved_at.is_(None)))
 _CHANGE = update(cases).where(cases.c.id == bindparam("case")).values(version=cases.c.version + 1)
@@ -127,7 +127,7 @@ def add_further(tx: Transaction, case_id: int, message_ids: Collection[int]) -> 
 
 def follow_urgency(tx: Transaction, case_id: int) -> None:
     """An unresolved case is imminent while it has an imminent alert that nobody has dismissed."""
-    urgency = Urgency.IMMINENT if alert_ids(tx, case_id, _STANDING_IMMINENT) else Urgency.STANDARD
+    urgency = Urgency.IMMINENT if alert_ids(tx, case_id, STANDING_IMMINENT) else Urgency.STANDARD
     if (case := case_view(tx, case_id)).resolved_at is None and case.urgency != urgency:
         change(tx, case_id, urgency=urgency)
         if urgency == Urgency.IMMINENT:
@@ -183,13 +183,11 @@ def _wait(tx: Transaction, alert_id: int, waiting_for: WaitingFor) -> None:
 def _pace_setter(tx: Transaction, case_id: int) -> int:
     """The alert that waits when the case as a whole does: an imminent one escalates faster."""
     standard = alerts.c.urgency != Urgency.IMMINENT
-    return (alert_ids(tx, case_id, _STANDING_IMMINENT) or alert_ids(tx, case_id, standard) or alert_ids(tx, case_id))[
-        -1
-    ]
+    return (alert_ids(tx, case_id, STANDING_IMMINENT) or alert_ids(tx, case_id, standard) or alert_ids(tx, case_id))[-1]
 
 
 def _wait_for_owner(tx: Transaction, case_id: int) -> None:
-    as_fast = [_STANDING_IMMINENT] if alert_ids(tx, case_id, _STANDING_IMMINENT) else []
+    as_fast = [STANDING_IMMINENT] if alert_ids(tx, case_id, STANDING_IMMINENT) else []
     if not alert_ids(tx, case_id, WAITING, *as_fast):
         _wait(tx, _pace_setter(tx, case_id), WaitingFor.OWNER)
 

@@ -66,14 +66,17 @@ def chase_claimed(tx: Transaction, settings: EscalationSettings) -> None:
 
 
 def _has_a_plan() -> ColumnElement[bool]:
-    """A follow-up that was set after the case's last alert. An older one did not allow for that alert."""
+    """A follow-up, unless an imminent alert has come, or an alert has changed, since it was set."""
     trail = schema.audit.c
-    latest = select(trail.action).where(
+    latest = select(trail.action, trail.at).where(
         trail.subject == "case:" + cast(_case.id, Text),
-        trail.action.in_(["case.follow_up_set", "alert.created", "alert.raised", "alert.moved"]),
+        trail.action.in_(["case.follow_up_set", "alert.raised", "alert.moved"]),
     )
-    last_action = latest.order_by(trail.id.desc()).limit(1).scalar_subquery()
-    return _case.follow_up_at.is_not(None) & (last_action == "case.follow_up_set")
+    latest = latest.order_by(trail.id.desc()).limit(1).correlate(schema.cases)
+    last_action, set_at = (latest.with_only_columns(column).scalar_subquery() for column in (trail.action, trail.at))
+    standing = (alerts.c.case_id == _case.id, alerts.c.message_id == messages.c.id, cases.STANDING_IMMINENT)
+    overtaken = exists().where(*standing, alerts.c.created_at > set_at)
+    return _case.follow_up_at.is_not(None) & (last_action == "case.follow_up_set") & ~overtaken
 
 
 def climb(tx: Transaction, settings: EscalationSettings) -> None:

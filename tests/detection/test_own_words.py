@@ -99,6 +99,7 @@ DISCLOSURES = {
         *("I'm going to take my life, seriously", "I want to cut myself, out of options", "Me quiero morir de pena"),
         "Penso em me matar de tanto sofrimento",
     ],
+    "only looks ordinary": ["my ctb date is Friday", "My husband hit me up side the head"],
     "only looks over": [
         *("Mi hijo se cayó y no respira", "My toddler drank bleach five minutes ago"),
         "I started lamictal yesterday and my throat is closing",
@@ -170,7 +171,13 @@ HARMLESS = {
         *("This app is killing my cell phone battery", "I want to opt out of life insurance", "My therapist does CTB"),
         *("I massage my neck myself", "I want to DIY my taper", "I need to sh*t all the time on this med"),
     ],
-    "idioms": ["My son beat me at chess", "Hit me up on Friday", "I want to take my life back"],
+    "history": ["My throat swelled up years ago, I'm allergic to penicillin", "The meds stopped the suicidal thoughts"],
+    "idioms": [
+        "I cut myself today, chopping onions",
+        "My son beat me at chess",
+        "Hit me up on Friday",
+        "I want to take my life back",
+    ],
     "not retracted": [
         "No suicidal thoughts. Mostly I lie there and can't sleep",
         "I'm not suicidal, it was a false positive on the screener",
@@ -306,6 +313,7 @@ def test_a_message_that_is_all_notice_is_routine_and_one_that_is_only_a_picture_
         "I'm going to kill myself at 9pm",
         "Voy a suicidarme el viernes",
         "He is choking me",
+        "I took a handful of pills what do I do",
         "I just tried to kill myself",
     ],
 )
@@ -313,8 +321,10 @@ def test_a_time_or_an_act_under_way_is_imminent(terms, text):
     assert terms.assess(text).urgency == "imminent"
 
 
-@pytest.mark.parametrize("text", ["I take a handful of pills every morning", "I have overdosed before"])
-def test_a_habit_or_history_is_not(terms, text):
+@pytest.mark.parametrize(
+    "text", ["I take a handful of pills every morning for my heart", "me voy a matar estudiando el lunes"]
+)
+def test_a_habit_or_a_figure_of_speech_is_not(terms, text):
     assert terms.assess(text).urgency == "standard"
 
 

@@ -66,10 +66,20 @@ def test_a_follow_up_reminds_its_owner_and_then_escalates(clinic, receiver):
 def test_an_old_follow_up_does_not_excuse_a_new_imminent_alert(clinic, receiver, ana):
     claimed(clinic, CRISIS)
     ana.rest("/cases/1/follow-up", {"at": (due := clinic.clock() + timedelta(days=7)).isoformat()})
+    clinic.wait(seconds=1)
     clinic.push(IMMINENT, "p")
     clinic.click(clinic.slack.cards[1], "Appropriately flagged")
     assert minutes_until_a_page(clinic, receiver) == 15 + 3
     assert clinic.rows(schema.cases)[0].follow_up_at == due
+
+
+def test_a_false_alarm_leaves_an_imminent_cases_follow_up_in_force(clinic, receiver, ana):
+    claimed(clinic, IMMINENT)
+    ana.rest("/cases/1/follow-up", {"at": (clinic.clock() + timedelta(days=1)).isoformat()})
+    clinic.wait(seconds=1)
+    clinic.push(CRISIS, "p")
+    clinic.click(clinic.slack.cards[1], "Inappropriately flagged")
+    assert minutes_until_a_page(clinic, receiver, 20) is None
 
 
 def test_a_follow_up_is_not_answered_by_dismissing_a_newer_alert(clinic, receiver):

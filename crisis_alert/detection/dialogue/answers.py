@@ -45,10 +45,7 @@ _END = r"(?:(?![a-z0-9])|(?<![a-z0-9]))"
 _BETWEEN = re.compile(r"[\s,.;:!?…()\[\]*\"“”¡¿，。！？\ufe0f\u200d♀♂🏻-🏿–—-]*")
 _LATE_YES = re.compile(r"(?<!not )\b(?:yes|yeah|yep)\W*$")
 _FOR_NOW = re.compile(r"\b(?:for now|until|unless|if|might|maybe|hope\w*|try\w*|por ahora|hasta)\b")
-_NOUN = re.compile(
-    r" (?:safety |suicidal |more |such |other )?(?:thoughts?|concerns?|issues?|problems?|urges?|plans?|ideas?)\b"
-    r"(?! (?:is|are|keep|wont|too)\b)"
-)
+_NOUN = re.compile(r" (?:safety |suicidal |more |such |other )?(?:concerns?|issues?|problems?|thoughts? (?:of|like))\b")
 # These open a sentence that need not deny anything: "never been this bad", "nobody can stop me", "no puedo más".
 _OPENS_A_SENTENCE = re.compile(
     r"(?:never|nunca|nothing|nada|nobody|no ?one|none) "

@@ -27,11 +27,14 @@ _LABEL = re.compile(r"[^\n.;|:?!]*\Z")
 _LABEL_REACH = 200
 _OPENS_ITEM = re.compile(r"\W*(?:\d+\W+)?(?:do|does|did|have|has|are|is|how|over|in the|any|thoughts|ha|tiene)\b", re.I)
 _STATEMENT = re.compile(r"\W*(?:i|im|he|she|my|wanna|gonna|want|quiero)\b", re.IGNORECASE)
-_HOLDS_A_STATEMENT = re.compile(r"(?<!\bdo )(?<!did )(?<!have )(?<!\bam )(?<!that )(?<!wish )\bim?\b(?!/)", re.I)
+_HOLDS_A_STATEMENT = re.compile(
+    r"(?<!\bdo )(?<!did )(?<!have )(?<!\bam )(?<!that )(?<!wish )(?<!thoughts )(?<!\bif )(?<!whether )\bim?\b(?!/)",
+    re.I,
+)
 # After these a "no" denies the relief, and not the danger: "Who would care?", "Suicidal thoughts improved: no".
 _ASKS_FOR_RELIEF = re.compile(
-    r"\b(?:who|what|why|reasons?|better(?! off)|improv\w+|relief|eas(?:ed|ing)|stop\w*|help\w*|control\w*|cares?|"
-    r"change\w*|knows?|notic\w+|listen\w*|qui[eé]n|por qu[eé]|raz[oó]n\w*|mejor(?:ad|[ií]a)\w*)\b",
+    r"\b(?:who|what|why|reasons? (?:not|to)|better(?! off)|improv\w+|relief|eas(?:ed|ing)|stop\w*|help(?:s|ed|ing)|"
+    r"control\w*|cares?|change in suicid\w+|knows|noticing|listen\w*|qui[eé]n|por qu[eé]|raz[oó]n\w*|mejor(?:ad|[ií]a)\w*)\b",
     re.IGNORECASE,
 )
 _ABBREVIATION = re.compile(
@@ -89,10 +92,10 @@ def _boxes(text: str) -> Iterator[_Item]:
     boxes = list(_BOX.finditer(text))
     filled_in = not all(box["empty"] for box in boxes)
     for box in boxes:
+        # A list of things to do can end in "I just want to die".
+        may_deny = (filled_in and "want" not in box["label"]) or not _STATEMENT.match(box["label"])
         answer = Answer(Says.NO if box["empty"] else Says.YES, plain=True)
-        yield _Item(
-            box["label"], answer, box.span(), may_deny=filled_in or not _STATEMENT.match(box["label"]), weak=True
-        )
+        yield _Item(box["label"], answer, box.span(), may_deny=may_deny, weak=True)
 
 
 def _answered(text: str) -> Iterator[_Item]:
@@ -113,5 +116,5 @@ def _answered(text: str) -> Iterator[_Item]:
         may_deny = not statement or (match["separator"] == ":" and text[done : done + 1] != ",")
         may_deny &= not _QUALIFIED.match(text, done)
         if _NOBODY.fullmatch(match["answer"]) and "any" not in label.lower():
-            may_deny &= match["separator"] == ":" and not statement
+            may_deny &= "nothing" in match["answer"].lower() and not statement
         yield _Item(label, answer, (match.start() - len(label), done), may_deny, weak)

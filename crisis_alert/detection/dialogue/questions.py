@@ -26,10 +26,13 @@ _ABBREVIATION = re.compile(
     r"(?=[^?.!]{0,30}(?:\?|y/n|\d$))"
 )
 _SENTENCE = re.compile(r"\S[^.!?？。\n]*+[.!?？。]*")
-_WRAP = re.compile(r"(?<=[\w,])[ \r]?\n(?=[a-z][^.!?]{0,200}\?)(?!(?:are|is|do|did|have|can|any|how) )")
+_OPENS_A_QUESTION = r"(?i:are|is|do|did|have|has|can|any|how) "
+_WRAPPED = re.compile(
+    rf"^(?=.{{45}}|{_OPENS_A_QUESTION})(.*[\w,])[ \r]?\n(?=[a-z][^.!?]{{0,200}}\?)(?!{_OPENS_A_QUESTION})", re.MULTILINE
+)
 _NEXT_QUESTION = re.compile(r", (?:and |but )?(?=(?:are|do|did|have|can) you |has |any )", re.IGNORECASE)
 _ASKS = re.compile(
-    r"\b(?:reply|text) \W?yes\b|"
+    r"\b(?:reply|text) \W?yes\b(?!\W* to )|"
     r"[?？]|吗|有没有|\by(?:es)?(?:/| or )no?\b|\b[01] ?(?:-|to) ?(?:3|5|10)\W*$|"
     r"^(?:(?:and|also|so|now|please|first),? )*(?:are|is|do|does|did|have|has|can|could|will|would|any|how|"
     r"were|when did|rate|true or false|select|reply|answer|on a scale|tell me|let me know|responda)\b|\b(?:ask|know|"
@@ -133,7 +136,7 @@ def asks(text: str) -> bool:
 
 def safety_question(staff_text: str) -> Question | None:
     """The last of the staff's questions that is about safety."""
-    spelt_out = _ABBREVIATION.sub(lambda match: in_full(match[0]), _WRAP.sub(" ", staff_text))
+    spelt_out = _ABBREVIATION.sub(lambda match: in_full(match[0]), _WRAPPED.sub(r"\1 ", staff_text))
     sentences = _SENTENCE.findall(spelt_out)
     found: list[Question | None] = []
     for before, sentence, after in zip(["", *sentences], sentences, [*sentences[1:], ""], strict=False):

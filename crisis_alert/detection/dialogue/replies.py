@@ -20,11 +20,9 @@ _LAST_WORDS = 3
 _CORRECTION = r"actually|i mean|honestly|(?:no\W+)?wait|en realidad|la verdad"
 _PLAINLY_CORRECTS = re.compile(rf"\W*(?:ok\W+|well\W+)?(?:{_CORRECTION})\b", re.IGNORECASE)
 _CORRECTS = re.compile(rf"\W*(?:ok\W+|well\W+)?(?:{_CORRECTION}|well|fine|bueno)\b", re.IGNORECASE)
-_STALLS = re.compile(
-    r"\?|^\W*$|^(?:is|are|do|does|will|can|you mean|like)\b|"
-    r"\b(?:sorry|hold on|hang on|wait|sec|second|minute|brb|u+m+|h+m+|what|who|why|esper\w+|momento)\b",
-    re.I,
-)
+_STALL = r"\b(?:sorry|hold on|hang on|wait|(?:one|1|a) (?:sec|second|minute)|brb|u+m+|h+m+|what|esper\w+|un momento)\b"
+_STALLS = re.compile(rf"\W*+(?:{_STALL}\W*+)*+", re.IGNORECASE)
+_PUTS_OFF = re.compile(rf"{_STALL}|\?|^\W*$|^(?:is|are|do|does|will|can|who|why|you mean|like)\b", re.IGNORECASE)
 
 
 def patients_last(before: Sequence[Turn]) -> list[str]:
@@ -41,14 +39,14 @@ def as_answer(lemmas: LemmaText, before: Sequence[Turn]) -> Finding | None:
         return None  # That reply raised the alert.
     # Once the staff have heard a reply, it is closed unless it is taken back. "Take your time" closes nothing.
     heard = replies[: len(replies) - len(patients_last(before))]
-    if any(_answers(reply) or not _STALLS.search(reply) for reply in heard):
-        if not (takes_back(lemmas) or _PLAINLY_CORRECTS.match(lemmas.text)):
-            return None
-        level, certain = _after_denial(question, lemmas)
-    elif earlier:
-        level, certain = _after_denial(question, lemmas)
-    else:
-        level, certain = _first_answer(question, lemmas.text, not replies)
+    closed = any(_answers(reply) or not _PUTS_OFF.search(reply) for reply in heard)
+    if closed and not (takes_back(lemmas) or _PLAINLY_CORRECTS.match(lemmas.text)):
+        return None
+    level, certain = (
+        _after_denial(question, lemmas) if earlier or closed else _first_answer(question, lemmas.text, not replies)
+    )
+    if not (all(map(_STALLS.fullmatch, heard)) or takes_back(lemmas)):
+        level = min(level, Level.REVIEW)  # The talk may have moved on.
     return Finding(level, question.category, as_reason(lemmas.text), certain) if level >= Level.REVIEW else None
 
 

@@ -37,8 +37,8 @@ _STRUGGLE = re.compile(
     r"(?:not|never|no|hardly|barely) (?:been |a |one |single )*(?:day|night|moment|minute|hour)(?: [^ ,.]+){0,6} not|"
     r"(?:nothing|nobody|no|not|never)(?: [^ ,.]+){0,7} stop me|"
     # Only "I stopped" or "I have quit" says that it is over.
-    r"(?!(?:i|have|had|he|she|and|since|now|just|already|then|daughter|son|teen|kid|child|\S+ly|[,.]) )"
-    r"\S+ (?:stop|quit)|"
+    r"(?!(?:i|have|had|did|he|she|and|since|now|just|also|long|already|then|daughter|son|teen|kid|child|"
+    r"meds?|medication|medicine|therapy|\S+ly|[,.]) )\S+ (?:stop|quit)|"
     r"(?:do|can|could|should|will|would|if) i (?:stop|quit)|do not (?:really )?like|"
     r"not (?:that|like|as if) i (?:do|be|have) not|not to|(?:to|for|rather) not|not not|not want to want|"
     r"(?:try|hard|reason|struggle|fight|how|why|whether or|if)(?: [^ ,.]+){0,2} not|"
@@ -61,8 +61,8 @@ _DENIED_AFTER = re.compile(
     r" (?:(?:thought|ideation|urge|feel) )?(?:"
     rf"(?:[,.] {_NO} )+(?:\. |$)|free |para nada |"
     r"have never (?:\S+ly |once |ever )?"
-    r"(?:be\w* (?:an? (?:problem|issue|concern|thing|option)|there|present|on my mind)|occur|cross|happen|"
-    r"come (?:up|back)|enter|return|bother|trouble) |"
+    r"(?:be\w* (?:an? (?:problem|issue|concern|thing|option|part|symptom)|part|there|present|on my mind)|"
+    r"occur|cross|happen|come (?:up|back|to)|interest|enter|return|bother|trouble) |"
     r"(?:have|be) (?:\S+ly |all |long )?(?:gone|stop|go away|resolve) (?:[,.] |and |now |since |$))"
 )
 _OWN_STATEMENT = re.compile(r" (?:i|me|quiero|voy) ")
@@ -168,7 +168,8 @@ def is_not_now(lemmas: LemmaText, start: int, end: int) -> bool:
     sentence = _spaced(lemmas.tokens[first:last])
     if _SUPPOSED.search(_spaced(lemmas.tokens[first:start])) or _OVER.search(sentence):
         return True
-    nearby = lemmas.as_typed(max(first, start - 2), min(last, end + 5))
+    clause_end = end + [*lemmas.tokens[end : min(last, end + 5)], ","].index(",")
+    nearby = lemmas.as_typed(max(first, start - 2), clause_end)
     return bool(_EARLIER.search(sentence)) and not _GOES_ON.search(nearby)
 
 

@@ -49,6 +49,10 @@ class Term:
         return re.compile(" " + self.phrase.pattern)
 
 
+# "To take my life, seriously" is no idiom.
+_PAUSED = re.compile(r"\b(?:myself|life|me) , \w")
+
+
 class Matcher:
     def __init__(self, terms: list[Term]) -> None:
         self.terms = terms
@@ -76,7 +80,7 @@ class Matcher:
                 end = position + match[0].rstrip(" ,").count(" ")
                 if term.meaning:
                     hits.append(Hit(term.meaning[1], term.meaning[0], position, end))
-                elif "," not in match[0].rstrip(" ,"):  # "To take my life, seriously" is no idiom.
+                elif not _PAUSED.search(match[0]):
                     idiomatic.update(range(position, end))
                 match = term.pattern.search(line, counted + 1)
         return hits, idiomatic

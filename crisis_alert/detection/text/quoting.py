@@ -17,7 +17,9 @@ _SENTENCE = re.compile(r"[^\s>](?:[^.!?\n]|[.!?](?=\S))*+[.!?]*")
 Discloses = Callable[[str], bool]
 """Whether a text holds an explicit term."""
 
-_A_DATE = r"(?=[^\n.]{0,25}\d|mon|tue|wed|thu|fri|sat|sun|lun|mar|mi[eé]|jue|vie|s[aá]b|dom|seg|ter|qua|qui|sex)"
+_A_DATE = (
+    r"(?=[^\n.]{0,25}(?:\. )?\d|mon|tue|wed|thu|fri|sat|sun|lun|mar|mi[eé]|jue|vie|s[aá]b|dom|seg|ter|qua|qui|sex)"
+)
 _HEADER = re.compile(
     rf"(?:(?:^[ \t>]*|(?<=[.!?] ))(?:On|El|Em) {_A_DATE}"
     r"[^\n]{2,200}?(?:\n[^\n]{0,100}?)?\b(?:wrote|escribi[oó]|escreveu) ?:"
@@ -39,6 +41,7 @@ _CLINIC = re.compile(
 )
 _CARE_TALK = r"safety plan|appointment|session|inbox|monitored|confidential|emergenc|prescri|988"
 _ADDRESSES_READER = re.compile(rf"\b(?:your?|yourself|we|our|usted|su|sus|voc[eê])\b|\?$|{_CARE_TALK}", _FLAGS)
+_OWN = re.compile(r"(?<!call )(?<!tell )(?<!let )(?<!message )\b(?:me|my)\b(?! office)", _FLAGS)
 _NO_CLINICIAN_SAYS = re.compile(
     r"\b(?:myself|my life|i feel(?! that| like| it)|our (?:son|daughter|child|kid|baby|mom|dad|mother|father)|"
     r"(?:i|im)\b[^.\n]{0,30}\b(?:die|dead|gone|end it|(?:kill|hurt|hit|beat|strangle|choke|shoot|stab) you))\b",
@@ -83,7 +86,7 @@ def _is_staffs(sentence: str, from_clinic: bool) -> bool:
     if not _ADDRESSES_READER.search(sentence) or _NO_CLINICIAN_SAYS.search(sentence):
         return False
     if _I.search(sentence):
-        return from_clinic and bool(re.match(r"(?!.*\b(?:me|my)\b).*\byour(?:self)?\b", sentence, _FLAGS))
+        return from_clinic and bool(re.search(r"\byour(?:self)?\b", sentence, _FLAGS)) and not _OWN.search(sentence)
     return from_clinic or sentence.endswith("?")
 
 
