@@ -27,6 +27,8 @@ class Stage:
     """Only this share is kept of the lessons that the screen's first stage finds easy. They teach little."""
     new_exits: tuple[int, ...] = ()
     """Early exits that the reader gains at this stage."""
+    rounded: bool = False
+    """It starts from the adapter in 16 bits, as a package holds it."""
 
 
 @dataclass(frozen=True)
@@ -89,13 +91,13 @@ def _mixed(every_kind: float, hardest: float) -> dict[str, Draw]:
 
 
 _SUBJECTS = "conversations/other_subjects"
+_DANGERS = ["dangers_es", "portal_es", "dangers_pt", "dangers_zh", "conversations/other_languages"]
 
 
-def _foreign(dangers: float, others: float) -> dict[str, Draw]:
-    """So many helpings of the files that cover every category, and of those that are mostly about suicide."""
-    every_category = ["dangers_es", "portal_es", "dangers_pt", "dangers_zh", "conversations/other_languages"]
-    rest = [*_FOREIGN, "casual_es_pt", "posts_es_pt", "languages/train/psysuicide"]
-    return dict.fromkeys(every_category, Draw(dangers, dangers)) | dict.fromkeys(rest, Draw(others, others))
+def _foreign(times: float) -> dict[str, Draw]:
+    """So many helpings. Posts are few in these languages, so those in English help to keep them from alerting."""
+    once = [*_FOREIGN, *_DANGERS, "casual_es_pt", "languages/train/psysuicide", "forums_and_posts", "venting"]
+    return dict.fromkeys(once, Draw(times, times)) | {"posts_es_pt": Draw(3, 3), _SUBJECTS: Draw(0.5, 0.5)}
 
 
 QUICK = ReaderRecipe(
@@ -115,81 +117,19 @@ QUICK = ReaderRecipe(
             dict.fromkeys([*_OBLIQUE, *_TALK, "care_at_home", "languages/train/psysuicide"], Draw(1, 1))
             | dict.fromkeys([*_SHORT, *_ROUTINE, *_FOREIGN, "dependants_and_emergencies"], Draw(0.15, 0.15)),
         ),
-        Stage(
-            Schedule(epochs=1, rate=1.2e-3, layer_decay=0.97),
-            dict.fromkeys([*_SHORT, *_ROUTINE, *_CARE], Draw(1, 1))
-            | dict.fromkeys([*_FOREIGN, *_OBLIQUE], Draw(1.6, 1.6))
-            | dict.fromkeys([*_TALK, "languages/train/psysuicide"], Draw(1.7, 0.9))
-            | {"long": Draw(0.7, 0.7), "conversations/twins": Draw(3, 2)}
-            | _public(others=2, crises=0.8, judged=1.2),
-        ),
+        Stage(Schedule(epochs=1, rate=1.2e-3, layer_decay=0.97), _mixed(0.55, 0.5) | _foreign(1.2), burying=0.02),
+        Stage(Schedule(epochs=1, rate=8e-4, layer_decay=0.97), _mixed(0.45, 0.4) | _foreign(1), burying=0.03),
         Stage(
             Schedule(epochs=1, rate=4e-4, layer_decay=0.97),
-            dict.fromkeys([*_SHORT, *_ROUTINE, *_CARE, *_OBLIQUE, *_TALK], Draw(0.25, 0.15))
-            | dict.fromkeys([*_FOREIGN, "languages/train/psysuicide"], Draw(0.4, 0.4))
-            | {"posts_es_pt": Draw(3, 3), "forums_and_posts": Draw(1, 1), "conversations/twins": Draw(1, 0.5)}
-            | _public(others=0.7, crises=0.25, judged=0.25),
-        ),
-        Stage(
-            Schedule(epochs=1, rate=5e-4, layer_decay=0.97),
-            dict.fromkeys(["hints", "flat_means"], Draw(6, 6))
-            | dict.fromkeys(_OBLIQUE, Draw(1, 0.4))
-            | dict.fromkeys([*_SHORT, *_ROUTINE, *_CARE, *_TALK, *_FOREIGN], Draw(0.25, 0.12))
-            | {"posts_es_pt": Draw(1.5, 2), "languages/train/psysuicide": Draw(0.2, 0.2)}
-            | _public(others=0.4, crises=0.1, judged=0.2),
-            burying=0.08,
+            _mixed(0.2, 0.2) | _foreign(0.6) | dict.fromkeys(["hints", "flat_means", "between_the_lines"], Draw(3, 3)),
+            burying=0.04,
             averaged=2,
         ),
         Stage(
-            Schedule(epochs=1, rate=1.2e-3, layer_decay=0.97),
-            dict.fromkeys([*_REPLIES, "unspoken_en", "casual_es_pt"], Draw(1.6, 1.5))
-            | {"family_and_portal": Draw(1.5, 1), "conversations/second_thoughts": Draw(1.7, 0.7)}
-            | dict.fromkeys([*_SHORT, *_ROUTINE, *_OBLIQUE, *_CARE, *_TALK], Draw(0.15, 0.15))
-            | dict.fromkeys([*_FOREIGN, "languages/train/psysuicide"], Draw(0.3, 0.3))
-            | _public(others=0.5, crises=0.15, judged=0.2),
-        ),
-        Stage(
-            Schedule(epochs=1, rate=7e-4, layer_decay=0.97),
-            dict.fromkeys(["many_voices", "venting", "conversations/ordinary_care"], Draw(1.2, 1))
-            | dict.fromkeys([*_REPLIES, "unspoken_en", "casual_es_pt"], Draw(0.7, 0.6))
-            | dict.fromkeys(["family_and_portal", "conversations/second_thoughts"], Draw(0.7, 0.35))
-            | dict.fromkeys([*_SHORT, *_ROUTINE, *_OBLIQUE, *_CARE, *_TALK], Draw(0.15, 0.15))
-            | dict.fromkeys([*_FOREIGN, "languages/train/psysuicide"], Draw(0.4, 0.35))
-            | _public(others=0.9, crises=0.3, judged=0.3),
-            burying=0.02,
-        ),
-        Stage(
             Schedule(epochs=1, rate=4e-4, layer_decay=0.97),
-            {"few_words": Draw(3, 2), "in_passing": Draw(3, 3), "long": Draw(0.25, 0.2)}
-            | dict.fromkeys([*_SHORT, *_ROUTINE, *_OBLIQUE, *_CARE], Draw(0.55, 0.35))
-            | dict.fromkeys(["many_voices", "venting", "unspoken_en", "family_and_portal"], Draw(0.5, 0.2))
-            | dict.fromkeys([*_TALK, *_REPLIES], Draw(0.3, 0.15))
-            | dict.fromkeys(["conversations/ordinary_care", "conversations/second_thoughts"], Draw(0.4, 0.1))
-            | dict.fromkeys([*_FOREIGN, "casual_es_pt", "languages/train/psysuicide"], Draw(0.3, 0.3))
-            | _public(others=1, crises=0.35, judged=0.35),
-            averaged=4,
-        ),
-        Stage(
-            Schedule(epochs=1, rate=3e-4, layer_decay=0.97),
-            {"between_the_lines": Draw(7, 6), "hints": Draw(2, 2), "flat_means": Draw(2, 2)}
-            | {"casual_es_pt": Draw(0.45, 0.45), "few_words": Draw(0.4, 0.3), "in_passing": Draw(0.5, 0.5)}
-            | dict.fromkeys([*_SHORT, *_ROUTINE, *_OBLIQUE, *_CARE, *_FOREIGN, "many_voices"], Draw(0.09, 0.06))
-            | dict.fromkeys([*_TALK, *_REPLIES, "family_and_portal", "unspoken_en"], Draw(0.08, 0.06))
-            | _public(others=0.25, crises=0.06, judged=0.08),
-            burying=0.06,
-        ),
-        Stage(
-            Schedule(epochs=1, rate=9e-4, layer_decay=0.97),
-            _mixed(0.22, 0.6) | _foreign(1.4, 0.6) | {_SUBJECTS: Draw(1, 1)},
+            _mixed(0.12, 0.15) | _foreign(0.25) | {"casual_es_pt": Draw(1.3, 1.8), "venting": Draw(1, 1)},
             burying=0.02,
-        ),
-        Stage(
-            Schedule(epochs=1, rate=5e-4, layer_decay=0.97),
-            _mixed(0.1, 0.2)
-            | _foreign(0.6, 0.4)
-            | {"casual_es_pt": Draw(1.5, 1.5), "posts_es_pt": Draw(4, 4), _SUBJECTS: Draw(0.4, 0.4)}
-            | dict.fromkeys(["venting", "forums_and_posts"], Draw(1, 1)),
-            burying=0.02,
+            averaged=2,
         ),
     ],
     exits=(3, 6),
@@ -291,7 +231,14 @@ MEDIUM = ReaderRecipe(
         Stage(Schedule(epochs=1, rate=1.2e-3, layer_decay=0.97), _EVERY_KIND, burying=0.01),
         Stage(Schedule(epochs=1, rate=1e-3, layer_decay=0.97), _mixed(0.9, 2), burying=0.02, easy=0.2),
         Stage(Schedule(epochs=1, rate=5e-4, layer_decay=0.97), _mixed(0.35, 0.7), burying=0.03, easy=0.15, averaged=2),
-        Stage(Schedule(epochs=1, rate=7e-4, layer_decay=1), _mixed(0.6, 0.8), burying=0.02, easy=0.3, new_exits=(4, 7)),
+        Stage(
+            Schedule(epochs=1, rate=7e-4, layer_decay=1),
+            _mixed(0.6, 0.8),
+            burying=0.02,
+            easy=0.3,
+            new_exits=(4, 7),
+            rounded=True,
+        ),
         Stage(
             Schedule(epochs=1, rate=4e-4, layer_decay=1),
             _mixed(0.6, 0.6) | {_SUBJECTS: Draw(2, 2)},
@@ -300,7 +247,10 @@ MEDIUM = ReaderRecipe(
             averaged=2,
         ),
     ],
-    serving={"rereading": Rereading(above=-5.5, evidence_weight=1, weight=0.75, sentences=24, shift=0.9, least=-12)},
+    serving={
+        "rereading": Rereading(above=-5.5, evidence_weight=1, weight=0.75, sentences=24, shift=0.9, least=-12),
+        "exits": [-5.0, -4.5],
+    },
 )
 
 _OTHER_LANGUAGES = dict.fromkeys([*_FOREIGN, "casual_es_pt", "languages/train/psysuicide"], Draw(0.3, 0.3))
@@ -314,15 +264,6 @@ SCREEN = ReaderRecipe(
             Schedule(epochs=1, rate=1.5e-3, layer_decay=0.97),
             _mixed(1, 1) | _OTHER_LANGUAGES | _public(others=4, crises=0.8, judged=1),
             burying=0.03,
-        ),
-        Stage(
-            Schedule(epochs=1, rate=8e-4, layer_decay=0.97),
-            _mixed(0.7, 0.7)
-            | _foreign(0.2, 0.15)
-            | {_SUBJECTS: Draw(2, 2)}
-            | _public(others=4, crises=0.6, judged=0.7),
-            burying=0.03,
-            averaged=2,
         ),
     ],
     languages=QUICK.languages,

@@ -32,6 +32,9 @@ def trained(recipe: ReaderRecipe, sources: Sources, work: Path, stages: int | No
         history.update(repr((stage.schedule, windows, [each[1:4] for each in lessons])).encode())
         history.update(repr(stage.easy).encode() if stage.easy < 1 else b"")
         history.update(repr(stage.new_exits).encode() if stage.new_exits else b"")
+        if stage.rounded:
+            history.update(b"rounded")
+            encoder.fitter.model.set_adapter({name: tensor.half() for name, tensor in adapters[-1].items()})
         encoder.fitter.model.add_exits(stage.new_exits)
         checkpoint = work / f"stage-{number}-{history.hexdigest()[:12]}.pt"
         log.info("%s: %d messages, %d tokens", checkpoint, len(lessons), sum(map(len, windows)))
