@@ -5,6 +5,8 @@ import logging
 import random
 from pathlib import Path
 
+from torch import Tensor
+
 from crisis_alert.detection.encoder.files import BertFolder
 from crisis_alert.training.encoder.fitting import is_finished
 from crisis_alert.training.encoder.lessons import Lesson
@@ -25,7 +27,7 @@ def trained(recipe: ReaderRecipe, sources: Sources, work: Path, stages: int | No
     encoder = TrainableEncoder(recipe.base, exits=recipe.exits)
     encoder.languages = list(recipe.languages)
     history = hashlib.sha256(repr((recipe.base.name, recipe.base.revision, recipe.exits)).encode())
-    adapters = []
+    adapters: list[dict[str, Tensor]] = []
     for number, stage in enumerate(recipe.stages[:stages], 1):
         lessons = draw_lessons(sources, stage.draws, recipe.languages, number, stage.burying)
         windows = [window.ids for each in lessons for window in encoder.fitter.cutter.cut(each.text, each.earlier)]
