@@ -84,9 +84,8 @@ def _after_denial(question: Question, lemmas: LemmaText) -> tuple[Level, bool]:
     answer = answer_in(lemmas.text[corrects.end() if corrects else 0 :])
     if not answer or answer.says is Says.NUMBER or not (answer.plain or answer.says in (Says.YES, Says.NO)):
         return Level.DENIED, False
-    return question.level_of(answer) if corrects and answer.plain else min(
-        question.level_of(answer), Level.REVIEW
-    ), False
+    level = question.level_of(answer)
+    return level if corrects and answer.plain else min(level, Level.REVIEW), False
 
 
 def as_last_fragment(terms: TermList, lemmas: LemmaText, before: Sequence[Turn]) -> Finding | None:
