@@ -92,12 +92,17 @@ def parse_url(url: str, setting: str) -> URL:
     return parsed.set(drivername="postgresql+psycopg") if parsed.drivername in ("postgres", "postgresql") else parsed
 
 
+def _sqlite_code(error: DatabaseError) -> int:
+    """Its primary result code, or 0 for another database's error."""
+    return int(getattr(error.orig, "sqlite_errorcode", 0)) & 0xFF
+
+
 def is_unusable(error: DatabaseError) -> bool:
     """The fault lies with the connection, the role or the file, so its message quotes no row."""
     return (
         isinstance(error, OperationalError)
         or getattr(error.orig, "sqlstate", None) in (_READ_ONLY, _NOT_PERMITTED)
-        or getattr(error.orig, "sqlite_errorcode", 0) & 0xFF in _DAMAGED
+        or _sqlite_code(error) in _DAMAGED
         or str(error.orig).startswith("invalid connection option")
     )
 
@@ -228,7 +233,7 @@ class Database:
                 if self.postgres and (elsewhere := tx.topics - self._sleepers.keys()):
                     tx.run(_NOTIFY, payload=" ".join(elsewhere))
         except OperationalError as error:
-            if getattr(error.orig, "sqlite_errorcode", 0) & 0xFF in _DISK_FAULTS:
+            if _sqlite_code(error) in _DISK_FAULTS:
                 self._disk_failed_at = time.monotonic()
             raise
         self._wake(tx.topics)

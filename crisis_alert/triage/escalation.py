@@ -26,6 +26,7 @@ from crisis_alert.triage.views import unresolved_cases
 
 _BATCH = 200
 _case = schema.cases.c
+_IN_ITS_TRAIL = schema.audit.c.subject == "case:" + cast(_case.id, Text)
 _ALERTS = select(*alerts.c["id", "case_id", "urgency"], _case.patient_id).join(schema.cases)
 
 
@@ -48,7 +49,7 @@ def chase_claimed(tx: Transaction, settings: EscalationSettings) -> None:
     """Ask for progress on each case whose follow-up is due, and on each imminent one that has stood idle."""
     trail, idle_from = schema.audit.c, tx.now - timedelta(minutes=settings.imminent_idle_minutes)
     by_a_person = (
-        trail.subject == "case:" + cast(_case.id, Text),
+        _IN_ITS_TRAIL,
         trail.actor != SYSTEM.id,
         trail.action != "act.refused",
     )
@@ -69,7 +70,7 @@ def _has_a_plan() -> ColumnElement[bool]:
     """A follow-up, unless an imminent alert has come, or an alert has changed, since it was set."""
     trail = schema.audit.c
     latest = select(trail.action, trail.at).where(
-        trail.subject == "case:" + cast(_case.id, Text),
+        _IN_ITS_TRAIL,
         trail.action.in_(["case.follow_up_set", "alert.raised", "alert.moved"]),
     )
     latest = latest.order_by(trail.id.desc()).limit(1).correlate(schema.cases)

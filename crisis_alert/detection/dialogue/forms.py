@@ -19,8 +19,8 @@ _ANSWER = re.compile(
     re.IGNORECASE,
 )
 _WEAK_LABEL_WORDS = 5
-_BOX = re.compile(r"(?:(?P<empty>\[ ?\]|\( \)|☐)|\[[x✓✔]\]|\(x\)|[☑☒✅]) ?(?P<label>[^\n\[☐☑☒✅.]{2,100})", re.I)
 _TICK, _BLANK = r"(?:\[[x✓✔]\]|\(x\)|[☑☒✅]) ?", r"(?:\[ ?\]|\( \)|☐) ?"
+_BOX = re.compile(rf"(?:(?P<empty>{_BLANK})|{_TICK})(?P<label>[^\n\[☐☑☒✅.]{{2,100}})", re.I)
 _YES_AND_NO = re.compile(rf"{_TICK}(yes|no)\s+{_BLANK}(?:yes|no)\b|{_BLANK}(?:yes|no)\s+{_TICK}(yes|no)\b", re.I)
 _PHQ_ITEM_9 = re.compile(r"(?:item|question|q|#) ?#?9\W*$", re.IGNORECASE)
 _LABEL = re.compile(r"[^\n.;|:?!]*\Z")

@@ -111,23 +111,22 @@ def about_safety(sentence: str) -> Question | None:
     """For a question, or for the label of a form's item."""
     lemmas = LemmaText(sentence)
     (dangers, other_topic), (safeties, other_sense) = (each.matches(lemmas) for each in _lists())
-    hits = dangers if other_sense or not safeties else safeties
+    asks_if_safe = bool(safeties) and not other_sense
+    hits = safeties if asks_if_safe else dangers
     if other_topic:
         if (last := _NEXT_QUESTION.split(sentence)[-1]) != sentence:
             return about_safety(last)
         # Plain words of danger beside those of another subject leave it to a person which was asked.
         plain = (hit for hit in hits if hit.level >= Level.ALERT and other_topic.isdisjoint(range(hit.start, hit.end)))
-        hits[:] = [hit._replace(level=Level.REVIEW) for hit in plain]
+        hits = [hit._replace(level=Level.REVIEW) for hit in plain]
     if not hits:
         return None
     # The longest match is the most exact: "safe at home" says more than "safe".
     hit = max(hits, key=lambda hit: (hit.level is not Level.REVIEW, hit.level, hit.end, hit.end - hit.start))
     lead = lemmas.tokens[: min(each.start for each in hits)]
-    negative = hits is dangers and not _NEGATIONS.isdisjoint(lead[-_NEGATION_REACH:])
+    negative = not asks_if_safe and not _NEGATIONS.isdisjoint(lead[-_NEGATION_REACH:])
     level = Level.ALERT if hit.level is Level.FILTER else hit.level
-    return Question(
-        hit.category, level, hits is safeties, sentence, hit.level >= Level.ALERT and not negative, negative
-    )
+    return Question(hit.category, level, asks_if_safe, sentence, hit.level >= Level.ALERT and not negative, negative)
 
 
 def asks(text: str) -> bool:

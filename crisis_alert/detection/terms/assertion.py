@@ -149,8 +149,7 @@ def stance(lemmas: LemmaText, start: int, end: int) -> Stance:
         return Stance.HEDGED if _SOFTENED_AFTER.match(after) else Stance.DENIED
     so_far = before.rpartition(" .")[2] + term[1:]
     # A "no" that follows answers a heading or a question. It does not take back the writer's own statement.
-    heading = not _OWN_STATEMENT.search(so_far) or _QUESTION.search(so_far)
-    if _DENIED_AFTER.match(after) and heading and not _OF_RELIEF.search(so_far):
+    if _DENIED_AFTER.match(after) and _names_a_danger(so_far):
         return Stance.HEDGED if _RETURNED.search(after) else Stance.DENIED
     if _REPORTED_BEFORE.search(before + "i " * has_subject) or _REPORTED_AFTER.match(after):
         return Stance.HEDGED
@@ -162,15 +161,21 @@ def stance(lemmas: LemmaText, start: int, end: int) -> Stance:
     return Stance.ASSERTED
 
 
+def _names_a_danger(words: str) -> bool:
+    """As a heading or a question does."""
+    return bool(not _OWN_STATEMENT.search(words) or _QUESTION.search(words)) and not _OF_RELIEF.search(words)
+
+
 def is_not_now(lemmas: LemmaText, start: int, end: int) -> bool:
     """Supposed, habitual or over. For abuse that still counts, but a medical emergency is one only while it lasts."""
     first, last = sentence_bounds(lemmas.tokens, start, end)
     sentence = _spaced(lemmas.tokens[first:last])
     if _SUPPOSED.search(_spaced(lemmas.tokens[first:start])) or _OVER.search(sentence):
         return True
+    if not _EARLIER.search(sentence):
+        return False
     clause_end = end + [*lemmas.tokens[end : min(last, end + 5)], ","].index(",")
-    nearby = lemmas.as_typed(max(first, start - 2), clause_end)
-    return bool(_EARLIER.search(sentence)) and not _GOES_ON.search(nearby)
+    return not _GOES_ON.search(lemmas.as_typed(max(first, start - 2), clause_end))
 
 
 def _spaced(tokens: list[str]) -> str:

@@ -53,7 +53,7 @@ def _sentences(text: str, start: int, end: int) -> Iterator[re.Match[str]]:
     return _SENTENCE.finditer(text, start, end)
 
 
-def _trail(draft: Draft, discloses: Discloses) -> None:
+def _trail(draft: Draft) -> None:
     text, spans, done = draft.text, [], 0
     headers = list(filter(_is_from_a_program, _HEADER.finditer(text)))
     for header, end in zip(headers, [*(each.start() for each in headers[1:]), len(text)], strict=False):
@@ -202,11 +202,11 @@ def _is_title(match: re.Match[str], explicit: bool) -> bool:
 
 
 def quotations(discloses: Discloses) -> list[Rewrite]:
-    steps = {
-        r"[“\"]": _reaction,
+    steps: dict[str, Callable[[Draft], None]] = {
+        r"[“\"]": partial(_reaction, discloses=discloses),
         r"wrote|escribi[oó]|escreveu|écrit|from:|de:|-+original|original-|message-": _trail,
-        r"\W*(?:auto|office\W|oficina\W)": _automatic_reply,
-        rf"\W*(?:{_POSTS})\b": _signature,
-        rf"(?:(?:{_WORKS})s?|{_ENJOYING}|radio\W*|repeat\W*)$": _titles,
+        r"\W*(?:auto|office\W|oficina\W)": partial(_automatic_reply, discloses=discloses),
+        rf"\W*(?:{_POSTS})\b": partial(_signature, discloses=discloses),
+        rf"(?:(?:{_WORKS})s?|{_ENJOYING}|radio\W*|repeat\W*)$": partial(_titles, discloses=discloses),
     }
-    return [Rewrite(re.compile(cue).match, partial(step, discloses=discloses)) for cue, step in steps.items()]
+    return [Rewrite(re.compile(cue).match, step) for cue, step in steps.items()]
