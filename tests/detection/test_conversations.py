@@ -132,6 +132,7 @@ def test_a_harmless_turn_does_not(lasso, terms, chat):
             for answer in ("Yes for now", "Sure hope so", "Yes but only until the kids leave")
         ),
         "S: If you are having thoughts of suicide, reply YES or call 988. | yes",
+        "S: Are you having thoughts of suicide, and do you have the 988 number? | yes",
         "S: Have you had thoughts of suicide since we made your safety plan? | yes",
     ],
 )

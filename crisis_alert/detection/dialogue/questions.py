@@ -114,8 +114,8 @@ def about_safety(sentence: str) -> Question | None:
     asks_if_safe = bool(safeties) and not other_sense
     hits = safeties if asks_if_safe else dangers
     if other_topic:
-        if (last := _NEXT_QUESTION.split(sentence)[-1]) != sentence:
-            return about_safety(last)
+        if (last := _NEXT_QUESTION.split(sentence)[-1]) != sentence and (question := about_safety(last)):
+            return question
         # Plain words of danger beside those of another subject leave it to a person which was asked.
         plain = (hit for hit in hits if hit.level >= Level.ALERT and other_topic.isdisjoint(range(hit.start, hit.end)))
         hits = [hit._replace(level=Level.REVIEW) for hit in plain]
