@@ -54,8 +54,8 @@ class Scoring:
             # Last, so that the quick reader is alerting while the others download.
             if readers := _readers(self.in_use):
                 readers.repair()
-            if bert := self.bert():
-                load_dictionaries(bert.languages)
+            if detector := self.in_use:
+                load_dictionaries(detector.languages)
             self.loading = False
 
     def switch(self, load: Loader) -> None:

@@ -33,6 +33,7 @@ class Detector:
         self.pipeline = spec.pipeline
         self.threshold = spec.costs.threshold
         self.model_version = self._scorer.version
+        self.languages = self._scorer.languages
         # Rounded up, so that the printed probability of an explicit disclosure is still over the threshold.
         self._explicit_probability = math.ceil(self.threshold * 1e4) / 1e4
 
@@ -111,7 +112,7 @@ class Detector:
         sent, lemmas = reading.draft.sent, reading.lemmas
         if not lemmas.words:
             return is_blank(lemmas.text) and not reading.draft.understood
-        return is_unreadable(lemmas, self._scorer.languages) or is_spreadsheet_error(sent)
+        return is_unreadable(lemmas, self.languages) or is_spreadsheet_error(sent)
 
     def _strongest_finding(self, reading: Reading) -> Finding | None:
         """None if a term says as much. A scorer that reads the conversation itself settles the uncertain ones."""

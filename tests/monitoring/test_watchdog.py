@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 
 from crisis_alert.detection.assessment import Decision, Pipeline
+from crisis_alert.detection.text import language
 from crisis_alert.errors import CrisisAlertError
 from crisis_alert.people import tokens
 from crisis_alert.people.actor import SYSTEM
@@ -189,6 +190,12 @@ def test_without_the_encoder_the_lasso_alerts_and_the_messages_are_assessed_agai
     assert watch(clinic) == {"status": "ok", "pipeline": "full", "alarms": []}
     assert [texts(card["blocks"])[1] for card in clinic.slack.cards] == [CRISIS, VEILED]
     assert not any("Degraded" in text for text in texts(card["blocks"]))
+
+
+def test_no_message_waits_for_a_dictionary(clinic):
+    language._dictionary.cache_clear()
+    clinic.alerter.repair_model()
+    assert language._dictionary.cache_info().currsize == len(detector("lasso").languages & {"es", "pt"}) > 0
 
 
 def test_with_no_model_at_all_the_term_list_alerts(open_clinic):
