@@ -95,12 +95,11 @@ def as_last_fragment(terms: TermList, lemmas: LemmaText, before: Sequence[Turn])
         before = [turn for turn in before if not turn.from_staff or asks(turn.text)]
     if not (begun := " ".join(text[-_FRAGMENT_CHARACTERS:].rstrip(". …") for text in patients_last(before))):
         return None
-    opening = lemmas.text[:_FRAGMENT_CHARACTERS]
     # No term reaches back past a stop, so most messages are settled without a search.
-    if not terms.may_match(unfinished_words(begun) | LemmaText(opening).words, Level.REVIEW):
+    if not terms.may_match(unfinished_words(begun) | lemmas.words, Level.REVIEW):
         return None
     start = LemmaText(begun)
-    whole, seam = LemmaText(f"{begun} {opening}"), len(start.tokens)
+    whole, seam = LemmaText(f"{begun} {lemmas.text[:_FRAGMENT_CHARACTERS]}"), len(start.tokens)
     hits = [hit for hit in terms.find(whole) if hit.start < seam < hit.end and hit.level >= Level.REVIEW]
     for hit in hits:
         # What has alerted already counts again only if this message does nothing but add to it: "tonight".

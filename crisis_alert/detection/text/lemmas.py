@@ -85,8 +85,11 @@ _tokens_of = WordMemo(_tokens).__getitem__
 
 
 def _chunks(text: str) -> list[str]:
-    plain = len(text) <= _MAX_CHUNK and "\n" not in text  # Splitting then gives the same chunks, faster.
-    return text.split() if plain else _CHUNK.findall(text)
+    if "\n" not in text:
+        chunks = text.split()  # The same chunks, faster, unless one is too long.
+        if len(text) <= _MAX_CHUNK or max(map(len, chunks), default=0) <= _MAX_CHUNK:
+            return chunks
+    return _CHUNK.findall(text)
 
 
 def unfinished_words(text: str) -> set[str]:
