@@ -5,7 +5,7 @@ from collections.abc import Collection, Container, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, FromClause, Select, Text, cast, func, or_, select, tuple_
+from sqlalchemy import ColumnElement, FromClause, Select, Text, case, cast, func, or_, select, tuple_
 
 from crisis_alert.detection.conversation import MAX_AGE, MAX_TURNS, Turn, context_of
 from crisis_alert.store.database import Record, Transaction
@@ -67,6 +67,11 @@ class Neighbours:
         return self.turns[len(self.turns) - len(self.as_context()) :]
 
 
+def _unerased(table: FromClause) -> ColumnElement[bool]:
+    """Given a plain IS NULL, PostgreSQL reads the whole index of unerased messages until it has their statistics."""
+    return case((table.c.erased_at.is_(None), 1), else_=0) == 1
+
+
 def _beside(other: FromClause, *, before: bool) -> Select[int]:
     """The turns on one side of a message, nearest first."""
     its_order = other.c["sent_at", "arrival", "id"]
@@ -88,7 +93,7 @@ def _neighbour_ids(*, before: bool) -> Prepared:
 
 
 _BEFORE, _AFTER = _neighbour_ids(before=True), _neighbour_ids(before=False)
-_TURNS = select(messages.c.id, LATEST_TEXT, *messages.c["kind", "sent_at"]).where(messages.c.erased_at.is_(None))
+_TURNS = select(messages.c.id, LATEST_TEXT, *messages.c["kind", "sent_at"]).where(_unerased(messages))
 _NAMED_TURNS = Prepared(_TURNS.where(one_of(messages.c.id, "ids")).order_by(*ORDER))
 
 
@@ -142,7 +147,7 @@ def _next_if_it_came_first() -> Prepared:
     following, turn = messages.alias("following"), messages.alias("turn")
     nearest = _beside(following, before=False).limit(1).scalar_subquery()
     pairs = select(*messages.c["id", "sent_at", "received_at"], *turn.c["id", "text", "sent_at", "received_at"])
-    came_first = (turn.c.kind == Kind.STAFF, turn.c.arrival < messages.c.arrival, turn.c.erased_at.is_(None))
+    came_first = (turn.c.kind == Kind.STAFF, turn.c.arrival < messages.c.arrival, _unerased(turn))
     return Prepared(
         pairs.join_from(messages, turn, turn.c.id == nearest).where(one_of(messages.c.id, "ids"), *came_first)
     )

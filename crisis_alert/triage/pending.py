@@ -74,8 +74,10 @@ _HISTORY = select(pending).where(pending.c.priority == int(Priority.BACKFILL), _
 
 @cache
 def _next(newest_first: bool, limit: int) -> Prepared:
-    best = select(pending).where(*_ready, pending.c.priority == _best).with_for_update(skip_locked=True)
-    return Prepared(best.order_by(pending.c.id.desc() if newest_first else pending.c.id).limit(limit))
+    # Given `==`, PostgreSQL expects a handful of rows, since the queue is mostly empty, and sorts a whole backlog.
+    best = select(pending).where(*_ready, pending.c.priority <= _best).with_for_update(skip_locked=True)
+    order = (column.desc() if newest_first else column for column in pending.c["priority", "id"])
+    return Prepared(best.order_by(*order).limit(limit))
 
 
 def lease(tx: Transaction, *, long: bool, newest_first: bool, limit: int) -> list[Record]:
