@@ -11,6 +11,7 @@ from crisis_alert.integrations.rows import response_from_row
 from tests.support.clinic import CRISIS, detector
 
 NO = dict.fromkeys("1234", "no")
+MILESTONES = {str(item): "yes" if item % 7 else "not yet" for item in range(1, 31)}
 
 
 def graded(instrument, answers, rules=None):
@@ -62,6 +63,14 @@ def verdict(instrument, answers, rules=None):
         *(("asq", NO | {item: 1, "5": 0}, "alert") for item in "1234"),
         ("asq", NO | {"3": "yes", "5": "373066001"}, "imminent"),
         ("ASQ-3", {"1": "yes", "5": "yes"}, "review"),
+        *((name, MILESTONES, "review") for name in ("ASQ 18 month", "18-Month ASQ Questionnaire", "asq_9mo")),
+        *((name, MILESTONES, "review") for name in ("ASQ 2 month", "ASQ Third Edition", "ASQ Social-Emotional 6m")),
+        ("https://emr.example/Questionnaire/asq-24-months|3", MILESTONES, "review"),
+        *((name, NO | {"5": "yes"}, "imminent") for name in ("ASQ 18 month", "ASQ 3 month follow-up", "ASQ (2 weeks)")),
+        *((name, MILESTONES, "imminent") for name in ("ASQ", "ASQ 6 month follow-up", "ASQ suicide screen 6 month")),
+        ("ASQ 6 month", MILESTONES | {"Have you wished you were dead?": "no"}, "imminent"),
+        ("ASQ 6 month", MILESTONES | {"115566-2": "no"}, "imminent"),
+        ("ASQ 6 month", NO | {"5": "yes"} | {f"column{n}": n for n in range(20)}, "imminent"),
         ("gad7", dict.fromkeys("1234567", 3), "routine"),
         ("intake", {"44250-9": 1, "44255-8": 0}, "routine"),
         ("intake", {"44260-8": 0, "93250-9": "yes"}, "imminent"),

@@ -41,6 +41,9 @@ class Response:
 def grade(rules: Rules, response: Response) -> tuple[Form | None, list[Reply]]:
     """The form, unless it is one to ignore, and the answers that are free text."""
     named, possible = _named(rules, response), rules.possible(response.names)
+    for other in [it for it in named if _is_namesake(rules, response, it)]:
+        named.remove(other)
+        possible.remove(other)
     placed = [(reply, rules.item(reply.names, named, possible)) for reply in response.replies if reply.values]
     instruments = {it.title: it for it in (*named, *(place[0] for _, place in placed if place))}
     answered = {place[1] for _, place in placed if place}
@@ -84,6 +87,12 @@ def _named(rules: Rules, response: Response) -> list[Instrument]:
         required = frozenset(_key(each, number) for number, item in each.items.items() if item.required)
         versions.setdefault(required or each.title, each)
     return list(versions.values())
+
+
+def _is_namesake(rules: Rules, response: Response, instrument: Instrument) -> bool:
+    unknown = (reply.values for reply in response.replies if not rules.item(reply.names, [instrument]))
+    words = (word for reply in response.replies for word in (*reply.names, reply.question, *reply.values))
+    return bool(instrument.namesake and instrument.namesake.fits(response.names, unknown, words))
 
 
 def _key(instrument: Instrument, number: str) -> str:

@@ -18,6 +18,7 @@ ANY = "any"
 YES_NO = "yes_no"
 _LOINC = re.compile(r"\d{3,7}-\d")
 _URL = re.compile(r"://|(?:^|/)Questionnaire/")
+_PERIOD = re.compile(r"(\d)[\W_]+((?:day|week|wk|month|mo|year|yr)s?)(?![a-z]|[\W_]*\d)", re.IGNORECASE)
 _LONGEST_NAME = 300
 
 
@@ -50,11 +51,31 @@ class Item(_Rule):
         return [name for name in self.ids if _LOINC.fullmatch(name)]
 
 
+class Namesake(_Rule):
+    """Another form that goes by an instrument's name, so that only its answers tell the two apart."""
+
+    name: re.Pattern[str]
+    """The whole of its name, as `spelling` gives it."""
+    answers: tuple[str, ...]
+    at_least: int
+    """It has this many of those answers, to items that no rule knows."""
+    unless: re.Pattern[str]
+    """With this anywhere in it, the form is the instrument."""
+
+    def fits(self, names: Sequence[str], unknown_answers: Iterable[Sequence[str]], words: Iterable[str]) -> bool:
+        if not any(self.name.fullmatch("".join(_words(name))) for name in names):
+            return False
+        own = set(map(spelling, self.answers))
+        count = sum(not own.isdisjoint(map(spelling, values)) for values in unknown_answers)
+        return count >= self.at_least and not any(self.unless.search(it.replace("_", " ")) for it in (*names, *words))
+
+
 class Instrument(_Rule):
     title: str
     names: tuple[str, ...] = ()
     unlike: tuple[str, ...] = ()
     """A form with one of these in its name is another instrument."""
+    namesake: Namesake | None = None
     scale: str = YES_NO
     summed: int = 0
     """The total is the sum of items 1 to this."""
@@ -99,7 +120,8 @@ class Rules(_Rule):
 
     def possible(self, names: Iterable[str]) -> list[Instrument]:
         """Those that a form's names do not rule out."""
-        phrases = _phrases(names)
+        # The number in "ASQ 3 month follow-up" is a time, and does not make it an ASQ-3.
+        phrases = _phrases(_PERIOD.sub(r"\1\2", _bare(name)) for name in names)
         return [form for form in self.forms.values() if phrases.isdisjoint(map(spelling, form.unlike))]
 
     def instruments(self, names: Sequence[str]) -> list[Instrument]:
