@@ -8,7 +8,7 @@ from sqlalchemy import select
 from crisis_alert.monitoring import canary, health
 from crisis_alert.monitoring.health import Half
 from crisis_alert.outbox import routes
-from crisis_alert.outbox.deliveries import failing_routes
+from crisis_alert.outbox.deliveries import failing_routes, stalled_routes
 from crisis_alert.outbox.routes import Route
 from crisis_alert.people import duty
 from crisis_alert.people.roles import Role
@@ -75,6 +75,7 @@ class Watchdog:
     def _routes(self, tx: Transaction) -> Faults:
         limit = self._settings.escalation.fall_over_seconds
         failing, unserved = failing_routes(tx), routes.unserved(tx, self._settings)
+        stalled = stalled_routes(tx, timedelta(seconds=limit))
         for name, waiting in health.undelivered(tx).items():
             if name in unserved:
                 if name == Route.CHAT_UPDATE:
@@ -82,6 +83,8 @@ class Watchdog:
                 state = "is served by no alerter: restore its settings, or run `crisis-alert deliveries retire`"
             elif name in failing:
                 state = f"is failing: {failing[name][1]}"
+            elif name in stalled:
+                state = f"has sent nothing for over {limit:g} s: {stalled[name]}"
             elif waiting.seconds > limit:
                 state = f"is over {limit:g} s behind"
             else:

@@ -206,9 +206,20 @@ def failing_routes(tx: Transaction) -> dict[str, tuple[datetime, str]]:
 def last_failures(tx: Transaction) -> dict[str, tuple[datetime, str]]:
     """Each route's oldest unsent delivery that has failed: since when it waits, and its error.
 
-    Unlike `failing_routes` this counts a rate limit and a first failure, so it is for showing and never for deciding.
+    Unlike `failing_routes` this counts a rate limit and a first failure, so it never decides where to send.
     """
     failed = select(func.min(deliveries.c.id)).where(deliveries.c.sent_at.is_(None), deliveries.c.error.is_not(None))
     oldest = deliveries.c.id.in_(failed.group_by(deliveries.c.route).correlate(None))
     query = select(*deliveries.c["route", "created_at", "error"]).where(oldest)
     return {route: (since, error) for route, since, error in tx.execute(query)}
+
+
+def stalled_routes(tx: Transaction, patience: timedelta) -> dict[str, str]:
+    """Each route that has been refused, as by a rate limit, and has sent nothing for this long, with the error."""
+    since = tx.now - patience
+    sent = exists().where(deliveries.c.sent_at > since, deliveries.c.event != Event.CANARY)
+    return {
+        route: error
+        for route, (waiting_since, error) in last_failures(tx).items()
+        if waiting_since < since and not tx.scalar(select(sent.where(deliveries.c.route == route)))
+    }

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import timedelta
+from itertools import cycle
 
 import pytest
 
@@ -104,6 +105,25 @@ def test_an_undelivered_alert_raises_an_alarm_and_stops_the_heartbeat(watched, r
     watched.push()
     assert watch(watched, seconds=61)["alarms"] == ["undelivered:slack"]
     assert receiver.requests == []
+
+
+@pytest.mark.parametrize(("method", "route"), [("chat.postMessage", "slack"), ("chat.update", "slack_update")])
+def test_a_lasting_rate_limit_raises_an_alarm_though_no_alert_waits(watched, method, route):
+    watched.push()
+    usual, limited = watched.slack.fault, Answer(429, headers={"Retry-After": "20"})
+    watched.slack.fault = lambda called, _, proceed: limited if called == method else proceed()
+    assert watch(watched, seconds=301)["alarms"] == []  # The escalation brings a reminder and a redraw.
+    assert watch(watched, seconds=61)["alarms"] == [f"undelivered:{route}"]
+    watched.slack.fault = usual
+    assert watch(watched, seconds=20)["alarms"] == []
+
+
+def test_a_rate_limit_that_lets_redraws_through_raises_no_alarm(watched):
+    for _ in range(6):
+        watched.push()
+    answers = cycle([None, Answer(429, headers={"Retry-After": "30"})])
+    watched.slack.fault = lambda called, _, proceed: (called == "chat.update" and next(answers)) or proceed()
+    assert [watch(watched, seconds=wait)["alarms"] for wait in (301, 30, 30, 30, 30)] == [[]] * 5
 
 
 def test_the_canary_finds_an_archived_channel_before_an_alert_does(watched):
