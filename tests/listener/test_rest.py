@@ -186,3 +186,16 @@ def test_health_names_a_failing_route(clinic, viewer):
 def test_a_miss_is_reported_with_the_whole_numbers_that_it_was_pushed_with(clinic, ana):
     clinic.push("Could I have a refill?", 42, id=4711)
     assert ana.rest("/labels", {"message_id": 4711, "patient_id": 42, "label": "crisis"}).json()["label"] == "crisis"
+
+
+def test_a_blank_filter_is_refused_though_a_page_takes_one(clinic, admin):
+    clinic.push(CRISIS, "p-1")
+    lists = [f"{path}?patient_id=" for path in ("alerts", "cases", "messages", "audit")]
+    others = ["alerts?format=csv&case_id=", "messages?message_id", "deliveries?route=", "reports/misses?first="]
+    for query in (*lists, *others):
+        answer = clinic.http.get(f"/v1/{query}", headers=clinic.headers())
+        assert (answer.status_code, "blank" in answer.text) == (422, True), query
+    assert clinic.http.get("/v1/alerts?patient_id=").status_code == 401
+    assert len(admin.items("/alerts", cursor="", limit="", format="")) == 1
+    assert "p-1" in admin.get("/alerts?patient_id=&label=&since=").text
+    assert admin.get("/reports/misses?first=&last=").status_code == 200
