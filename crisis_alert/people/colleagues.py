@@ -15,6 +15,6 @@ def colleagues(tx: Transaction) -> dict[str, Actor]:
 
 
 def colleague(tx: Transaction, name: str) -> Actor:
-    if found := colleagues(tx).get(name):
+    if found := colleagues(tx).get(directory.stored_name(tx, name)):
         return found
     raise ConflictError("A case can go only to a specialist or an admin who can sign in.")

@@ -1,6 +1,7 @@
 """People: one record for a member of staff, whether they come by Slack, single sign-on or a token."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -51,8 +52,21 @@ def find(tx: Transaction, **known: str) -> Person | None:
     return next(iter(_people(tx, *which)), None)
 
 
+def tidy(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).split())
+
+
+def stored_name(tx: Transaction, typed: str) -> str:
+    """The name of the person who is meant, whatever its spacing and letter case, or else a tidy new one."""
+    names = [person.name for person in sorted(everyone(tx, removed_too=True), key=lambda it: bool(it.removed_at))]
+    wanted = tidy(typed)
+    alike = (name for name in names if tidy(name).casefold() == wanted.casefold())
+    # Two stored names may be alike, so the closest match counts.
+    return next((name for name in (typed, wanted) if name in names), None) or next(alike, wanted)
+
+
 def named(tx: Transaction, name: str) -> Person:
-    if (person := find(tx, name=name)) is None or person.removed_at:
+    if (person := find(tx, name=stored_name(tx, name))) is None or person.removed_at:
         raise NotFoundError("Nobody has that name.")
     return person
 
@@ -61,13 +75,15 @@ def awaiting_chat_account(tx: Transaction) -> list[Person]:
     return _people(tx, people.c.email.is_not(None), people.c.chat_id.is_(None))
 
 
-def ensure(tx: Transaction, holder: Holder) -> None:
+def ensure(tx: Transaction, holder: Holder) -> Holder:
     """A token belongs to the person of its name, who is made, or raised to its role, if need be."""
+    holder = Holder(stored_name(tx, holder.name), holder.role)
     person = find(tx, name=holder.name)
     if person and person.removed_at:
         raise ConflictError(f"{person.name} was removed. Add them again with `people add` first.")
     if person is None or list(Role).index(holder.role) > list(Role).index(Role(person.role)):
         save(tx, holder)
+    return holder
 
 
 def save(tx: Transaction, holder: Holder, email: str | None = None) -> None:

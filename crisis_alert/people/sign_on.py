@@ -1,6 +1,5 @@
 """From what a single sign-on provider says of an account, to a role and a person."""
 
-import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count
@@ -43,7 +42,7 @@ class Account:
     @property
     def name(self) -> str:
         given = (name for claim in ("name", "preferred_username", "email", "sub") for name in self._values(claim))
-        return next(filter(None, map(_tidy, given)), "someone")[:_LONGEST_NAME].strip()
+        return next(filter(None, map(directory.tidy, given)), "someone")[:_LONGEST_NAME].strip()
 
     def role(self, settings: OidcSettings) -> Role | None:
         """The highest that the claim gives."""
@@ -74,10 +73,6 @@ def _look_up(claims: object, name: str) -> object:
     return claims[name] if name in claims else _look_up(claims.get(outer), inner)
 
 
-def _tidy(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).split())
-
-
 def recognise(tx: Transaction, account: Account) -> Person | None:
     """Whose account it is, or None if it is someone new. Raises if they may not come in."""
     person = directory.find(tx, sign_on_id=account.id)
@@ -99,6 +94,6 @@ def recognise(tx: Transaction, account: Account) -> Person | None:
 def free_name(tx: Transaction, wanted: str) -> str:
     """Labels, cases and tokens go by name, so a newcomer gets one that nobody has had."""
     people = (person.name for person in directory.everyone(tx, removed_too=True))
-    taken = {_tidy(name).casefold() for name in (*_RESERVED_NAMES, *people, *tokens.names_ever_used(tx))}
+    taken = {directory.tidy(name).casefold() for name in (*_RESERVED_NAMES, *people, *tokens.names_ever_used(tx))}
     names = (wanted if number == 1 else f"{wanted} {number}" for number in count(1))
     return next(name for name in names if name.casefold() not in taken)

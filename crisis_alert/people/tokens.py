@@ -58,7 +58,7 @@ def _find(tx: Transaction, secret: str, kind: TokenKind) -> Record | None:
 
 def create(tx: Transaction, holder: Holder, kind: TokenKind, actor: Actor, ends_by: datetime | None = None) -> str:
     if kind != TokenKind.FIRST_LINK:
-        directory.ensure(tx, holder)
+        holder = directory.ensure(tx, holder)
     if kind == TokenKind.SESSION or holder.role == Role.ADMIN:
         # It stands in a log, so it ends once there is a newer one or another way in.
         first_links = update(tokens).where(tokens.c.kind == TokenKind.FIRST_LINK, tokens.c.revoked_at.is_(None))

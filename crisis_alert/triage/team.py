@@ -18,6 +18,8 @@ _UNRESOLVED = case_table.c.resolved_at.is_(None)
 
 def save_person(tx: Transaction, holder: Holder, email: str | None, actor: Actor) -> Person:
     """Add a person, or give one another role or email address. What their role no longer allows ends at once."""
+    tx.lock("people")
+    holder = Holder(directory.stored_name(tx, holder.name), holder.role)
     directory.save(tx, holder, email)
     tokens.revoke_beyond(tx, holder.name, holder.role)
     audit.record(tx, actor, "person.saved", holder.actor.id, role=holder.role)
@@ -33,14 +35,15 @@ def remove_person(tx: Transaction, name: str, actor: Actor) -> int:
     """
     tx.lock("people")
     person = directory.named(tx, name)
-    directory.change(tx, name, removed_at=tx.now)
-    tokens.revoke_beyond(tx, name, None)
+    directory.change(tx, person.name, removed_at=tx.now)
+    tokens.revoke_beyond(tx, person.name, None)
     audit.record(tx, actor, "person.removed", person.actor.id)
     return _stand_down(tx, person.actor, actor)
 
 
 def revoke_tokens(tx: Transaction, name: str, actor: Actor) -> int:
     """Someone who is left with no way in cannot work their cases. Returns how many went back to the queue."""
+    name = directory.stored_name(tx, name)
     tokens.revoke(tx, name, actor)
     person = directory.find(tx, name=name)
     return _stand_down(tx, person.actor, actor) if person and not person.email else 0

@@ -44,7 +44,7 @@ def list_people(visit: AdminPage) -> Response:
 def add_person(visit: AdminForm, name: Annotated[Name, Form()], role: ChosenRole, email: Text = "") -> Response:
     with visit.service.db.begin() as tx:
         tx.lock("people")
-        if any(person.name.casefold() == name.casefold() for person in directory.everyone(tx)):
+        if directory.stored_name(tx, name) in (person.name for person in directory.everyone(tx)):
             raise ConflictError("Someone has that name already. Change them in the list, or choose another name.")
         team.save_person(tx, Holder(name, role), email.strip(), visit.holder.actor)
     return go_to("/people")
@@ -52,20 +52,20 @@ def add_person(visit: AdminForm, name: Annotated[Name, Form()], role: ChosenRole
 
 @router.post("/people/change")
 def change_person(visit: AdminForm, name: Text, role: ChosenRole, email: Text = "") -> Response:
-    if role != Role.ADMIN:
-        _refuse_own(visit, name)
     with visit.service.db.begin() as tx:
         tx.lock("people")
         # An old page must not bring back someone who has been removed since.
         person = directory.named(tx, name)
+        if role != Role.ADMIN:
+            _refuse_own(visit, person.name)
         team.save_person(tx, Holder(person.name, role), email.strip(), visit.holder.actor)
     return go_to("/people")
 
 
 @router.post("/people/remove")
 def remove_person(visit: AdminForm, name: Text) -> Response:
-    _refuse_own(visit, name)
     with visit.service.db.begin() as tx:
+        _refuse_own(visit, directory.named(tx, name).name)
         team.remove_person(tx, name, visit.holder.actor)
     return go_to("/people")
 

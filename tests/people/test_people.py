@@ -117,3 +117,30 @@ def test_a_hand_over_on_the_page_reaches_the_new_owner_in_slack(clinic, admin, a
     assert clinic.slack.others[0]["text"].startswith("<@UBEN> Case 1 was handed over to Ben Ode")
     clinic.click(clinic.slack.cards[0], "Acknowledge", by="ben")
     assert "Claimed by Ben Ode" in texts(clinic.slack.cards[0]["blocks"])[0]
+
+
+@pytest.mark.parametrize("typed", ["Zoé Ode ", " zoé  ODE", "Zoe\u0301\u00a0Ode"])
+def test_a_name_typed_another_way_is_the_same_person(clinic, cli, admin, ana, typed):
+    cli(people.app, "add", "Zoé Ode ", "--role", "viewer")
+    cli(people.app, "add", typed, "--role", "specialist")
+    cli(token.app, "create", typed, "--role", "specialist")
+    assert [person["name"] for person in admin.items("/people")] == ["ana", "root", "Zoé Ode"]
+    assert "\nZoé Ode\tspecialist" in cli(token.app, "list")
+    assert admin.press("/people/add", name=typed, role="viewer").status_code == 409
+
+    clinic.push()
+    ana.rest("/alerts/1/claim", {})
+    version = clinic.rows(schema.cases)[0].version
+    ana.rest("/cases/1/hand-over", {"version": version, "to": typed})
+    assert owners(clinic)[0][1] == "user:Zoé Ode"
+    assert "1 case(s) went back" in cli(token.app, "revoke", typed)
+    assert cli(people.app, "remove", typed).startswith("Removed.")
+    for path in ("/people/remove", "/people/change"):
+        assert admin.post(path, data={"csrf": admin.csrf, "name": "Root ", "role": "viewer"}).status_code == 409
+
+
+def test_two_stored_names_that_are_alike_stay_two_people(clinic, cli, ana):
+    with clinic.db.begin() as tx:
+        tx.execute(schema.people.insert().values(name="ana ", role="viewer", added_at=tx.now))
+    cli(people.app, "remove", "ana ")
+    assert cli(people.app, "list").startswith("ana\tspecialist")
