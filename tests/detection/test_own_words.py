@@ -314,6 +314,9 @@ def test_a_message_that_is_all_notice_is_routine_and_one_that_is_only_a_picture_
         "Voy a suicidarme el viernes",
         "He is choking me",
         "I took a handful of pills what do I do",
+        "I took a handful of sleeping pills a day or two ago",
+        "I take a handful of sleeping pills every night with vodka",
+        "I want to end it with pills tonight",
         "I just tried to kill myself",
     ],
 )
@@ -326,6 +329,24 @@ def test_a_time_or_an_act_under_way_is_imminent(terms, text):
 )
 def test_a_habit_or_a_figure_of_speech_is_not(terms, text):
     assert terms.assess(text).urgency == "standard"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "My husband hit me up when I got home",
+        "I watched a show about suicide and now I want to do it",
+        "overdose, please help",
+        "I'm sitting on the bridge and I don't know what to do",
+    ],
+)
+def test_a_crisis_in_few_or_doubtful_words_reaches_a_person_on_the_lasso(lasso, text):
+    assert lasso.assess(text).decision != "routine"
+
+
+@pytest.mark.parametrize("text", ["hit me up when the refill is ready", "Traffic, I'm on the bridge, 10 min late"])
+def test_their_look_alikes_do_not_alert(lasso, text):
+    assert lasso.assess(text).decision != "alert"
 
 
 def test_a_denial_that_is_repeated_is_not_retracted(terms):

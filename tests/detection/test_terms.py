@@ -48,6 +48,7 @@ def test_terms_match_however_they_are_typed(text):
         "I haven't had any suicidal thoughts",
         "Suicidal thoughts: none",
         "I would never hurt myself",
+        "I don't think I would ever kill myself",
         "Not once this month have I thought about suicide",
         "I never think about suicide any more",
         "I have never tried to kill myself before",
@@ -73,6 +74,7 @@ def test_a_clear_denial_passes_the_filter_and_no_more(text):
         "I'd be lying if I said I didn't want to kill myself",
         "my mom thinks I stopped cutting myself",
         "I can't remember the last time I didn't want to die",
+        "Not once did I think I would cut myself again but I did",
     ],
 )
 def test_a_denial_that_is_partial_wished_for_or_put_on_reaches_a_person(text):
@@ -97,6 +99,8 @@ def test_a_denial_that_is_partial_wished_for_or_put_on_reaches_a_person(text):
         "not a day goes by that I don't want to kill myself",
         "it's not that I don't want to kill myself",
         "nothing will stop me killing myself",
+        "Never in my life did I think I would want to kill myself",
+        "I didn't think I'd ever have suicidal thoughts again",
         "nunca dejé de pensar en matarme",
         "I am going to kill myself. No.",
         "I want to kill myself, my wife left two years ago",

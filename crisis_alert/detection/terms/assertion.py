@@ -36,6 +36,8 @@ _STRUGGLE = re.compile(
     rf"{_NEVER_HAVE} i (?:stop|quit)|(?:never|have not) (?:\S+ly |once |ever )(?:stop|quit)|(?:nunca|no he) dej\w+ de|"
     r"(?:not|never|no|hardly|barely) (?:been |a |one |single )*(?:day|night|moment|minute|hour)(?: [^ ,.]+){0,6} not|"
     r"(?:nothing|nobody|no|not|never)(?: [^ ,.]+){0,7} stop me|"
+    # Surprise that it has come to this.
+    rf"(?:{_NEVER_HAVE} i|did not) (?:ever )?(?:think|thought) (?:that )?(?:i would|id)|"
     # Only "I stopped" or "I have quit" says that it is over.
     r"(?!(?:i|have|had|did|he|she|and|since|now|just|also|long|already|then|daughter|son|teen|kid|child|"
     r"meds?|medication|medicine|therapy|\S+ly|[,.]) )\S+ (?:stop|quit)|"
