@@ -192,6 +192,8 @@ def print_director(report: DirectorsReport) -> None:
     for name, now in (("Alerts", report.alerts_waiting), ("Follow-ups", report.follow_ups_waiting)):
         typer.echo(f"{name} of any date: {still_waiting(now.count, now.longest_seconds) or 'none waits'}")
     typer.echo(f"Answered before, and escalating again: {report.alerts_waiting_again:,}")
+    if caution := report.lateness():
+        typer.echo(caution)
     parts = {"In all": [Row("(all)", report.total)]} | {f"By {by}": rows for by, rows in report.by.items() if rows}
     for title, rows in parts.items():
         print_table(title, ["", *_ANSWERS], ([row.name, *_answers(row.figures)] for row in rows))

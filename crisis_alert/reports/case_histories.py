@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from sqlalchemy import Text, cast, select
+from sqlalchemy import Text, cast, exists, select
 
 from crisis_alert.reports.period import Period
 from crisis_alert.store.database import Record, Transaction
-from crisis_alert.store.schema import alerts, assessments, audit, cases, messages, people
-from crisis_alert.store.values import WaitingFor
+from crisis_alert.store.schema import alerts, assessments, audit, cases, messages, people, revisions
 
 # The acts that stop a due follow-up from escalating.
 _PROGRESS = {
@@ -54,17 +53,12 @@ class CaseHistory:
         due: datetime | None = None
         for entry in self.trail:
             if due and entry.at >= due and entry.action in _PROGRESS:
-                yield FollowUp(due, self._first_answer(due))
+                yield FollowUp(due, entry.at)
                 due = None
             if entry.action in ("case.follow_up_set", "case.resolved"):
                 due = datetime.fromisoformat(entry.detail["due"]) if entry.detail.get("due") else None
         if due and due <= now:
-            # A label answers it too, unless it was given on another alert than the one that waits.
-            waits = self.case.follow_up_at or any(alert.waiting_for == WaitingFor.PROGRESS for alert in self.alerts)
-            yield FollowUp(due, None if waits else self._first_answer(due))
-
-    def _first_answer(self, since: datetime) -> datetime | None:
-        return next((entry.at for entry in self.trail if entry.action in _ANSWERS and entry.at >= since), None)
+            yield FollowUp(due, None)
 
 
 @dataclass(frozen=True)
@@ -100,8 +94,9 @@ class Histories:
         return names[0] if names and latest not in names else latest
 
 
+_EDITED = exists().where(revisions.c.message_id == messages.c.id)
 _ALERTS = (
-    select(alerts, assessments.c.category)
+    select(alerts, assessments.c.category, messages.c.received_at, _EDITED.label("edited"))
     .select_from(alerts.join(cases).join(messages))
     .outerjoin(assessments, assessments.c.id == messages.c.assessment_id)
     .order_by(alerts.c.id)
@@ -119,7 +114,7 @@ def read_histories(tx: Transaction, period: Period) -> Histories:
     raised = select(alerts.c.case_id).where(alerts.c.created_at >= period.start, alerts.c.created_at < period.end)
     during = (cases.c.opened_at < period.end) & (cases.c.resolved_at >= period.start)
     wanted = cases.c.resolved_at.is_(None) | during | cases.c.id.in_(raised.correlate(None))
-    columns = cases.c["id", "urgency", "category", "outcome", "resolved_at", "follow_up_at"]
+    columns = cases.c["id", "urgency", "category", "outcome", "resolved_at"]
     found = {case.id: CaseHistory(case) for case in tx.execute(select(*columns).where(wanted))}
     for alert in tx.execute(_ALERTS.where(wanted)):
         # A case may have opened since the first query.

@@ -11,12 +11,14 @@ from crisis_alert.reports.case_histories import read_histories
 from crisis_alert.reports.flat import flat, lines_of_rows
 from crisis_alert.reports.period import Period
 from crisis_alert.reports.team_work import Figures, Item, ItemKind, Targets, items_of
+from crisis_alert.reports.wording import duration, plural
 from crisis_alert.settings import EscalationSettings
 from crisis_alert.store.database import Transaction
 
 _WEEKDAYS = ("Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat")
 _HOURS = [f"{weekday} {hour:02}:00" for weekday in _WEEKDAYS for hour in range(24)]
 _NONE, _NOBODY = "(none)", "(nobody)"
+_LEAST_DELAY = 60
 
 
 @dataclass(frozen=True)
@@ -26,16 +28,17 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Outstanding:
-    """What has never been answered, whichever period it belongs to."""
-
+class Waits:
     count: int
     longest_seconds: float | None
 
     @classmethod
-    def among(cls, items: Sequence[Item], kind: ItemKind, now: datetime) -> "Outstanding":
-        waits = [item.seconds(now) for item in items if item.kind == kind and item.answered_at is None]
-        return cls(len(waits), max(waits, default=None))
+    def of(cls, seconds: Sequence[float]) -> "Waits":
+        return cls(len(seconds), max(seconds, default=None))
+
+    @classmethod
+    def unanswered(cls, items: Sequence[Item], kind: ItemKind, now: datetime) -> "Waits":
+        return cls.of([item.seconds(now) for item in items if item.kind == kind and item.answered_at is None])
 
 
 @dataclass(frozen=True)
@@ -46,10 +49,13 @@ class DirectorsReport:
     total: Figures
     by: dict[str, list[Row]]
     """By `urgency`, `category`, `origin`, `person` and `hour`. Each adds up to the total, and has no empty row."""
-    alerts_waiting: Outstanding
-    follow_ups_waiting: Outstanding
+    alerts_waiting: Waits
+    follow_ups_waiting: Waits
+    """Both have never been answered, whichever period they belong to."""
     alerts_waiting_again: int
     """Answered once, and now escalating again: for a new reading, an owner or progress."""
+    alerts_raised_late: Waits
+    """Their messages had waited past the target before the alert, as in an outage. No other figure counts that."""
     notes: list[str]
     """How to read it, in whole sentences."""
 
@@ -58,11 +64,26 @@ class DirectorsReport:
         hours = {row.name: row.figures for row in self.by["hour"]}
         return {weekday: [hours.get(name) for name in _HOURS if name.startswith(weekday)] for weekday in _WEEKDAYS}
 
+    def lateness(self) -> str:
+        """A caution, if one is due."""
+        if (late := self.alerts_raised_late).longest_seconds is None:
+            return ""
+        return (
+            f"The service raised {plural(late.count, 'alert')} late, up to {duration(late.longest_seconds)} "
+            "after the message arrived. The times below leave that wait out."
+        )
+
     def csv_lines(self) -> list[list[Any]]:
         """The period, the targets and what waits are on every line, so that several months' files can be joined."""
         rows = [("total", Row("(all)", self.total)), *((by, row) for by, rows in self.by.items() for row in rows)]
         days = {"first": self.period.first, "last": self.period.last}
-        shared = ("target_minutes", "alerts_waiting", "follow_ups_waiting", "alerts_waiting_again")
+        shared = (
+            "target_minutes",
+            "alerts_waiting",
+            "follow_ups_waiting",
+            "alerts_waiting_again",
+            "alerts_raised_late",
+        )
         rest = flat({name: getattr(self, name) for name in shared})
         return lines_of_rows([{**days, "by": by, "name": row.name, **flat(row.figures), **rest} for by, row in rows])
 
@@ -96,9 +117,10 @@ def directors_report(tx: Transaction, period: Period, targets: Targets) -> Direc
         "person": rows(lambda item: item.person or _NOBODY),
         "hour": rows(lambda item: _hour_of_week(item.at.astimezone(period.timezone)), _HOURS.index),
     }
-    alerts, follow_ups = (Outstanding.among(every, kind, now) for kind in (ItemKind.ALERT, ItemKind.FOLLOW_UP))
+    alerts, follow_ups = (Waits.unanswered(every, kind, now) for kind in (ItemKind.ALERT, ItemKind.FOLLOW_UP))
     total, again = Figures.measure(items, targets, now), histories.count_waiting_again()
-    return DirectorsReport(period, now, targets, total, by, alerts, follow_ups, again, _notes(targets))
+    late = Waits.of([item.delay for item in items if item.delay > max(targets.seconds_for(item), _LEAST_DELAY)])
+    return DirectorsReport(period, now, targets, total, by, alerts, follow_ups, again, late, _notes(targets))
 
 
 def _bracketed_last(name: str) -> tuple[bool, str]:

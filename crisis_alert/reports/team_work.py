@@ -12,7 +12,7 @@ from crisis_alert.detection.assessment import Urgency
 from crisis_alert.reports.case_histories import CaseHistory, Histories
 from crisis_alert.reports.wording import MISSING, duration
 from crisis_alert.store.database import Record
-from crisis_alert.store.values import NO_CRISIS, Outcome
+from crisis_alert.store.values import NO_CRISIS, Origin, Outcome
 
 OUTCOMES = [*(outcome.value for outcome in Outcome), NO_CRISIS]
 _NEVER = 1e12
@@ -37,6 +37,8 @@ class Item:
     answered_at: datetime | None = None
     """Of an alert or a follow-up."""
     outcome: str | None = None
+    delay: float = 0
+    """Seconds from a message's arrival to its alert."""
 
     def seconds(self, now: datetime) -> float:
         """How long it waited, or has waited so far."""
@@ -66,7 +68,7 @@ def items_of(histories: Histories, history: CaseHistory, now: datetime) -> Itera
         answered = item(
             ItemKind.ALERT, alert.created_at, histories.first_to_answer(alert), alert.acknowledged_at, alert
         )
-        yield replace(answered, urgency=histories.urgency_when_answered(alert))
+        yield replace(answered, urgency=histories.urgency_when_answered(alert), delay=_delay(alert))
     for entry in history.entries("case.escalated"):
         yield item(ItemKind.ESCALATION, entry.at, history.owner_at(entry.at))
     for due_at, answered_at in history.follow_ups(now):
@@ -76,6 +78,12 @@ def items_of(histories: Histories, history: CaseHistory, now: datetime) -> Itera
         yield item(ItemKind.OUTCOME, case.resolved_at, resolvers[-1] if resolvers else None)
 
 
+def _delay(alert: Record) -> float:
+    """Only for a chat message's first words: an edit or a form's later part may have come at any time since."""
+    automatic = alert.origin == Origin.MODEL and not alert.edited
+    return (alert.created_at - alert.received_at).total_seconds() if automatic else 0
+
+
 @dataclass(frozen=True)
 class Targets:
     """The minutes within which an alert, or a follow-up that falls due, should be answered."""
@@ -83,8 +91,11 @@ class Targets:
     standard: float
     imminent: float
 
+    def seconds_for(self, item: Item) -> float:
+        return 60 * (self.imminent if item.urgency == Urgency.IMMINENT else self.standard)
+
     def missed_by(self, item: Item, now: datetime) -> bool:
-        return item.seconds(now) > 60 * (self.imminent if item.urgency == Urgency.IMMINENT else self.standard)
+        return item.seconds(now) > self.seconds_for(item)
 
 
 @dataclass(frozen=True)

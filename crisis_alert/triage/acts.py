@@ -95,8 +95,8 @@ def _confirm(tx: Transaction, view: LookedAt, alert_id: int, *, takes: bool) -> 
         # Everyone else took this alert for dismissed.
         cases.ask_for_new_reading(tx, case.id, alert_id)
         events.notify(tx, case.id, Notice.CORRECTED, events.alert_rank(view.message.urgency or ""), by=actor)
-    elif answers:
-        _answer(tx, case, only(alert_id), actor)
+    elif answers and _answer(tx, case, only(alert_id), actor):
+        _record_progress(tx, view, case, alert_id)
     if not (takes and obstacle):
         return None
     waits = cases.alert_ids(tx, case.id, only(alert_id), cases.WAITING)
@@ -116,9 +116,15 @@ def _dismiss(tx: Transaction, view: LookedAt, alert_id: int, case: CaseView) -> 
         cases.close(tx, case, NO_CRISIS, actor)
     elif case.handed_over:
         cases.take(tx, case.id, only(alert_id), actor)
-    else:
-        cases.acknowledge(tx, case, only(alert_id), actor)
+    elif cases.acknowledge(tx, case, only(alert_id), actor):
+        _record_progress(tx, view, case, alert_id)
     cases.follow_urgency(tx, case.id)
+
+
+def _record_progress(tx: Transaction, view: LookedAt, case: CaseView, alert_id: int) -> None:
+    """A label answers a follow-up only on the alert that waited for it, so the label's own entry cannot show that."""
+    if view.message.waiting_for == WaitingFor.PROGRESS:
+        audit.record(tx, view.actor, "alert.acknowledged", f"case:{case.id}", alert=alert_id)
 
 
 def claim(tx: Transaction, act: Act, alert_id: int) -> None:

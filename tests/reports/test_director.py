@@ -171,6 +171,56 @@ def test_a_follow_up_is_overdue_only_if_it_fell_due_and_went_unanswered(clinic):
     assert counts() == (2, 1, 1)
 
 
+def follow_ups(clinic):
+    report = get(clinic).json()
+    return report["total"]["follow_ups_overdue"], report["follow_ups_waiting"]["count"]
+
+
+@on_sqlite
+def test_a_label_on_another_alert_does_not_answer_a_follow_up(clinic):
+    clinic.push(CRISIS, "p")
+    do(clinic, ANA, acts.label_alert, 1, Label.CRISIS)
+    follow_up(clinic, ANA, 1, hours=1)
+    clinic.wait(minutes=61)
+    clinic.push(CRISIS, "p")
+    do(clinic, BEN, acts.label_alert, 2, Label.NOT_CRISIS)
+    clinic.wait(hours=3)
+    assert follow_ups(clinic) == (1, 1)
+    do(clinic, ANA, case_record.add_note, 1, "Rang")
+    assert follow_ups(clinic) == (1, 0)
+
+
+@on_sqlite
+def test_a_follow_up_that_a_label_answered_stays_answered_when_the_case_goes_idle(clinic):
+    clinic.push(IMMINENT)
+    do(clinic, ANA, acts.claim, 1)
+    follow_up(clinic, ANA, 1, minutes=10)
+    clinic.wait(minutes=10, seconds=20)
+    do(clinic, ANA, acts.label_alert, 1, Label.CRISIS)
+    clinic.wait(minutes=17)
+    assert get(clinic).json()["alerts_waiting_again"] == 1
+    assert follow_ups(clinic) == (0, 0)
+
+
+@on_sqlite
+def test_an_outage_shows_though_the_team_answered_at_once(clinic, database_url):
+    clinic.push("See you on Monday", "p", id="edited")
+    clinic.wait(hours=5)
+    clinic.push(CRISIS, "p", id="edited")
+    assert get(clinic).json()["alerts_raised_late"] == {"count": 0, "longest_seconds": None}
+    clinic.post(clinic.message())
+    clinic.wait(hours=3)
+    report = get(clinic).json()
+    assert report["total"]["alerts"] == 2
+    assert report["alerts_raised_late"] == {"count": 1, "longest_seconds": 3 * 3600}
+    printed = CliRunner().invoke(
+        cli,
+        ["report", "director", "--from", MARCH["first"], "--to", MARCH["last"]],
+        env={"CRISIS_ALERT_DATABASE_URL": database_url},
+    )
+    assert "raised 1 alert late, up to 3.0 h" in printed.stdout
+
+
 @on_sqlite
 def test_a_person_is_one_row_across_accounts_and_moved_alerts(clinic):
     account = Actor("slack:UANA", "Ana R")
