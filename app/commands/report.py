@@ -107,8 +107,12 @@ def staffing(
     urgent_minutes: Annotated[
         float | None, typer.Option(help="The wait of a message put first. Default: the median from sent to triaged.")
     ] = None,
-    routine_minutes: Annotated[float, typer.Option(help="The wait of any other message.")] = ASSUMED.routine,
-    handling_minutes: Annotated[float, typer.Option(help="A specialist's work on one message.")] = ASSUMED.handling,
+    routine_minutes: Annotated[
+        float | None, typer.Option(help="The wait of any other message.", show_default=f"{ASSUMED.routine}")
+    ] = None,
+    handling_minutes: Annotated[
+        float | None, typer.Option(help="A specialist's work on one message.", show_default=f"{ASSUMED.handling}")
+    ] = None,
     capacity: Annotated[list[int] | None, typer.Option(min=0, help="Show this daily capacity. Repeatable.")] = None,
     as_json: AsJson = False,
 ) -> None:

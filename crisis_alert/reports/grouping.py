@@ -32,13 +32,14 @@ def group_name(by: By, day: date, group: str | None) -> str:
     return group or NO_VALUE
 
 
-def is_partial(by: By, name: str, period: Period, now: datetime) -> bool:
-    """Whether a day or a week is not yet over, or reaches outside the period."""
+def is_partial(by: By, name: str, period: Period, began: datetime | None, now: datetime) -> bool:
+    """Whether a day or a week is not yet over, or reaches outside the period, or the feed `began` late in it."""
     if by not in (By.DAY, By.WEEK):
         return False
     last = date.fromisoformat(name)
     first = last - 6 * DAY if by == By.WEEK else last
-    return first < period.first or last > period.last or period.midnight(last + DAY) > now
+    began_in_it = began is not None and period.midnight(first + DAY) <= began < period.midnight(last + DAY)
+    return began_in_it or first < period.first or last > period.last or period.midnight(last + DAY) > now
 
 
 def split_by(items: Iterable[_Item], by: By) -> defaultdict[str, list[_Item]]:

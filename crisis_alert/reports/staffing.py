@@ -126,22 +126,28 @@ def staffing_report(
     period: Period,
     *,
     urgent_minutes: float | None = None,
-    routine_minutes: float = ASSUMED.routine,
+    routine_minutes: float | None = None,
     target_minutes: float = ASSUMED.target,
-    handling_minutes: float = ASSUMED.handling,
+    handling_minutes: float | None = None,
     capacities: Sequence[int] = (),
 ) -> StaffingReport:
     """ATRIUM against the number of messages a day that staff can put first, and the number needed for a target."""
-    if urgent_minutes is not None and urgent_minutes > routine_minutes:
-        raise CrisisAlertError(f"A message put first cannot wait longer than any other ({routine_minutes:g} minutes)")
     responses = response_times_of(read_alerts(tx, period), tx.now)
     urgent, measured, basis = _urgent_time(urgent_minutes, responses)
+    routine = ASSUMED.routine if routine_minutes is None else routine_minutes
+    if urgent > routine and (urgent_minutes, routine_minutes) != (None, None):
+        raise CrisisAlertError(
+            f"A message put first cannot wait longer than any other ({routine:g} minutes). "
+            f"It waits {duration(urgent * 60)}: {basis}."
+        )
+    handling = ASSUMED.handling if handling_minutes is None else handling_minutes
     # A clinic that answers its alerts this slowly cannot be answering other messages sooner.
-    times = Times(urgent, max(routine_minutes, urgent), target_minutes, handling_minutes)
+    times = Times(urgent, max(routine, urgent), target_minutes, handling)
     days = [traffic_of(cells) for cells in split_by(read_cells(tx, period)[0], By.DAY).values()]
     atrium = Atrium.measure([(day.crisis, day.probability) for day in days], times, capacities)
     unlabelled = sum(int((~day.judged).sum()) for day in days)
-    return StaffingReport(period, measured, unlabelled, atrium, _assumptions(times, basis))
+    assumptions = _assumptions(times, basis, routine_minutes is not None, handling_minutes is not None)
+    return StaffingReport(period, measured, unlabelled, atrium, assumptions)
 
 
 def _urgent_time(given: float | None, responses: ResponseTimes) -> tuple[float, bool, str]:
@@ -156,12 +162,14 @@ def _urgent_time(given: float | None, responses: ResponseTimes) -> tuple[float, 
     return triaged.median / 60, True, f"the median of {plural(triaged.count, 'triaged alert')}{left_out}"
 
 
-def _assumptions(times: Times, basis: str) -> list[str]:
+def _assumptions(times: Times, basis: str, routine_given: bool, handling_given: bool) -> list[str]:
     no_gain = "Any other is taken to wait as long, so putting messages first gains nothing. Give your own routine time."
-    routine = f"Any other waits {duration(times.routine * 60)}: assumed, since the service cannot see it."
+    routine_basis = "as given" if routine_given else "assumed, since the service cannot see it"
+    routine = f"Any other waits {duration(times.routine * 60)}: {routine_basis}."
+    handling_basis = "as given" if handling_given else "assumed"
     return [
         f"A message put first waits {duration(times.urgent * 60)}: {basis}.",
-        routine if times.routine > times.urgent else no_gain,
-        f"Each message put first takes {duration(times.handling * 60)} of work: assumed.",
+        routine if routine_given or times.routine > times.urgent else no_gain,
+        f"Each message put first takes {duration(times.handling * 60)} of work: {handling_basis}.",
         "Only labelled crises count. The hours are a workload, with nothing for cover at night or for peaks.",
     ]

@@ -15,6 +15,7 @@ from crisis_alert.reports.response_times import ResponseTimes
 from crisis_alert.reports.subgroups import subgroup
 from crisis_alert.reports.traffic import Mask, Traffic
 from crisis_alert.reports.traffic_query import (
+    FIRST_SENT,
     read_alerts,
     read_cells,
     traffic_of,
@@ -77,11 +78,11 @@ def summary_report(
     groups = []
     if by:
         cells_of, timed_of = split_by(cells, by), split_by(timed, by)
-        dated = column is None
+        dated, began = column is None, tx.scalar(FIRST_SENT)
         for name in sorted({group_name(by, day, None) for day in period.days()} if dated else cells_of):
             part = traffic_of(cells_of[name])
             calibration = None if dated else _calibration(part, part.judged)
-            times, partial = response_times_of(timed_of[name], tx.now), is_partial(by, name, period, tx.now)
+            times, partial = response_times_of(timed_of[name], tx.now), is_partial(by, name, period, began, tx.now)
             groups.append(Group(name, Performance.measure(part), times, calibration, partial))
     whole = traffic_of(cells)
     presumed, labelled = _calibration(whole, whole.judged), _calibration(whole, whole.fairly_labelled)

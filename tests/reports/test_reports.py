@@ -144,6 +144,16 @@ def test_staffing_takes_the_urgent_time_from_the_clinics_own_triage(db, ask):
     assert (result.urgent_measured, result.unlabelled_alerts) == (True, 1)
     assert [point.model for point in result.atrium.curve] == [104, 54, 54, 4]
     assert (result.atrium.model.capacity, result.atrium.human.capacity) == (3, 2)
+    assert [sentence.rpartition(": ")[2] for sentence in result.assumptions[1:3]] == ["as given.", "assumed."]
+    with pytest.raises(CrisisAlertError, match="the median of 5 triaged alerts"):
+        ask(staffing_report, MARCH, routine_minutes=3)
+
+
+def test_the_week_in_which_the_feed_began_is_a_part_week(db, ask):
+    thursday = datetime(2026, 3, 5, 17, tzinfo=UTC)
+    add(db, message(sent_at=thursday), message(sent_at=thursday + 7 * DAY))
+    groups = ask(summary_report, MARCH, By.WEEK).groups
+    assert [(group.name, group.partial) for group in groups[:2]] == [("2026-03-07", True), ("2026-03-14", False)]
 
 
 def test_a_young_database_and_an_unfinished_day_are_not_drift(db, ask):
