@@ -40,4 +40,7 @@ def remove(name: Name) -> None:
     """End their sessions, tokens and clicks, and put their cases back in the queue."""
     with open_database() as db, db.begin() as tx:
         released = team.remove_person(tx, name, COMMAND_LINE)
+        namesakes = directory.alike(directory.everyone(tx), name)
     typer.echo(f"Removed. {released} case(s) went back to the queue.")
+    for person in namesakes:
+        typer.echo(f"{person.name!r} is stored as another person, and still has access.")

@@ -56,13 +56,22 @@ def tidy(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).split())
 
 
+def alike(among: list[Person], name: str) -> list[Person]:
+    """Those with this name but for spacing and letter case. Tokens from 0.1.0 may have made several."""
+    wanted = tidy(name).casefold()
+    return [person for person in among if tidy(person.name).casefold() == wanted]
+
+
 def stored_name(tx: Transaction, typed: str) -> str:
     """The name of the person who is meant, whatever its spacing and letter case, or else a tidy new one."""
-    names = [person.name for person in sorted(everyone(tx, removed_too=True), key=lambda it: bool(it.removed_at))]
-    wanted = tidy(typed)
-    alike = (name for name in names if tidy(name).casefold() == wanted.casefold())
-    # Two stored names may be alike, so the closest match counts.
-    return next((name for name in (typed, wanted) if name in names), None) or next(alike, wanted)
+    found = alike(everyone(tx, removed_too=True), typed)
+    for name in (typed, tidy(typed)):
+        if any(person.name == name for person in found):
+            return name
+    present = [person.name for person in found if not person.removed_at]
+    if len(present) > 1:
+        raise ConflictError(f"That name could be {' or '.join(map(repr, present))}. Type it exactly.")
+    return next(iter(present), found[0].name if found else tidy(typed))
 
 
 def named(tx: Transaction, name: str) -> Person:

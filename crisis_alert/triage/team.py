@@ -43,7 +43,8 @@ def remove_person(tx: Transaction, name: str, actor: Actor) -> int:
 
 def revoke_tokens(tx: Transaction, name: str, actor: Actor) -> int:
     """Someone who is left with no way in cannot work their cases. Returns how many went back to the queue."""
-    name = directory.stored_name(tx, name)
+    if name not in tokens.names_ever_used(tx):
+        name = directory.stored_name(tx, name)
     tokens.revoke(tx, name, actor)
     person = directory.find(tx, name=name)
     return _stand_down(tx, person.actor, actor) if person and not person.email else 0

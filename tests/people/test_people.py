@@ -6,7 +6,11 @@ import pytest
 from typer.testing import CliRunner
 
 from app.commands import people, token
+from crisis_alert.errors import ConflictError, NotFoundError
+from crisis_alert.people import directory
+from crisis_alert.people.actor import SYSTEM
 from crisis_alert.store import schema
+from crisis_alert.triage import team
 from tests.support.slack import click, command, signed, texts
 
 
@@ -142,5 +146,15 @@ def test_a_name_typed_another_way_is_the_same_person(clinic, cli, admin, ana, ty
 def test_two_stored_names_that_are_alike_stay_two_people(clinic, cli, ana):
     with clinic.db.begin() as tx:
         tx.execute(schema.people.insert().values(name="ana ", role="viewer", added_at=tx.now))
-    cli(people.app, "remove", "ana ")
+    with pytest.raises(ConflictError, match="'ana' or 'ana '"), clinic.db.begin() as tx:
+        directory.stored_name(tx, "ANA")
+    assert "'ana' is stored as another person" in cli(people.app, "remove", "ana ")
     assert cli(people.app, "list").startswith("ana\tspecialist")
+
+
+def test_revoking_a_name_that_only_old_tokens_have_spares_its_namesake(clinic, ana):
+    with clinic.db.begin() as tx:
+        old = {"name": "Ana", "role": "viewer", "kind": "bearer", "digest": "", "revoked_at": tx.now}
+        tx.execute(schema.tokens.insert().values(created_at=tx.now, **old))
+    with pytest.raises(NotFoundError), clinic.db.begin() as tx:
+        team.revoke_tokens(tx, "Ana", SYSTEM)
