@@ -23,6 +23,8 @@ from crisis_alert.triage.incoming import Message
 _PAGE = 500
 _JULIAN_EPOCH = 2440587.5
 """The day number of 1 January 1970."""
+_YEAR_LAST = re.compile(r"\d\d?[./-]\w{1,3}[./-]\d\d")
+"""Such dates do not sort as text, so a query would skip new rows."""
 
 
 class _Times(Enum):
@@ -105,8 +107,7 @@ class SqlSource(Source):
         if not self._sqlite:
             return self._wall_clock(since)
         # It stays unknown while there is no row to tell by.
-        passed = (form for form in _Times if connection.execute(self._query, {"since": form.value}).first())
-        self._times = self._times or next(passed, None)
+        self._times = self._times or self._find_times(connection)
         match self._times:
             case _Times.MILLISECONDS | _Times.SECONDS:
                 return int(since.timestamp()) * (1000 if self._times is _Times.MILLISECONDS else 1)
@@ -118,6 +119,14 @@ class SqlSource(Source):
                     f"{self._setting} must compare :since with ISO text, a Unix time or a Julian day"
                 )
         return f"{self._wall_clock(since):%Y-%m-%d %H:%M:%S}"
+
+    def _find_times(self, connection: Connection) -> _Times | None:
+        if self._rechecks:
+            with connection.execute(self._query, {"since": ""}) as found:
+                rows = [{name.lower(): value for name, value in row.items()} for row in found.mappings().fetchmany(20)]
+            if rows and all(_YEAR_LAST.match(str(row.get("sent_at"))) for row in rows):
+                return _Times.UNKNOWN
+        return next((form for form in _Times if connection.execute(self._query, {"since": form.value}).first()), None)
 
     def _wall_clock(self, since: datetime) -> datetime:
         """Before the clocks go back, rows written later can show an earlier time, so the earlier reading is used."""

@@ -210,9 +210,10 @@ def test_sqlite_times_may_be_text_or_numbers(clinic, emr, spell):
 
 
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
-def test_sqlite_times_of_an_unknown_form_fail_the_poll(clinic, emr):
+@pytest.mark.parametrize("spelt", [46389.5, "04.01.2027 09:00", "12/26/2026 09:00", "4-Jan-27"])
+def test_sqlite_times_of_an_unknown_form_fail_the_poll(clinic, emr, spelt):
     with emr.engine.begin() as connection:
-        connection.exec_driver_sql("INSERT INTO chat (id, sent_at) VALUES (1, 46389.5)")
+        connection.exec_driver_sql("INSERT INTO chat (id, sent_at) VALUES (1, ?)", (spelt,))
     assert not clinic.alerter.pollers[0].poll()
     assert "a Unix time or a Julian day" in clinic.alerter.pollers[0].state().error
 
