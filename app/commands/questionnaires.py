@@ -1,7 +1,7 @@
 """`crisis-alert questionnaires`: assess the forms in a file."""
 
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from functools import cache
 from pathlib import Path
 from typing import Annotated
@@ -21,7 +21,7 @@ from crisis_alert.detection.questionnaires.rules import load_rules
 from crisis_alert.files.cells import parse_id, time_parser
 from crisis_alert.files.safe_csv import SafeCsvWriter
 from crisis_alert.files.tables import Table, read_table
-from crisis_alert.integrations.rows import RowFormat, form_from_row
+from crisis_alert.integrations.rows import FORM_COLUMNS, RowFormat, form_from_row
 from crisis_alert.settings import Settings
 from crisis_alert.triage import messages
 from crisis_alert.triage.incoming import Message
@@ -40,7 +40,7 @@ def questionnaires(
     settings = load_settings()
     rules = load_rules(settings.questionnaires_file)
     table = read_table(file, ["instrument", *(["id", "patient_id"] if alert else [])])
-    rows: list[dict[str, object]] = [dict(zip(table.columns, cells, strict=True)) for _, cells in table.rows]
+    rows = _rows(table)
     if alert:
         _check_for_storing(table, rows)
     how = RowFormat(settings.timezone, settings.named_attributes, settings.contact_fields)
@@ -57,6 +57,22 @@ def questionnaires(
     note(*table.notes)
     decisions = Counter(cells[0] for cells in added)
     note(f"Assessed {len(added)} row(s): {', '.join(f'{decisions[decision]} {decision}' for decision in Decision)}")
+
+
+def _rows(table: Table) -> list[dict[str, object]]:
+    """Answer columns may share a name, as "Comments" does, or have none. Every answer is kept."""
+    places = defaultdict(list)
+    for at, column in enumerate(table.columns):
+        places[column].append(at)
+    for column in places.keys() & {*FORM_COLUMNS, "answers", "item", "answer"}:
+        table.source.index(column)  # Refuses a repeat.
+    if not table.columns[0] and all(cells[0].isdecimal() for _, cells in table.rows):
+        places[""].remove(0)  # Row numbers, as pandas writes them.
+    return [{column: _value(cells, ats) for column, ats in places.items()} for _, cells in table.rows]
+
+
+def _value(cells: list[str], places: list[int]) -> str | list[str]:
+    return cells[places[0]] if len(places) == 1 else [cells[at] for at in places if cells[at]]
 
 
 def _check_for_storing(table: Table, rows: list[dict[str, object]]) -> None:

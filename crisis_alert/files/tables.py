@@ -22,7 +22,8 @@ Required = Sequence[str | tuple[str, ...]]
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _JSON = {".jsonl", ".ndjson", ".json"}
-_RUN_TOGETHER = {name.replace("_", ""): name for name in ("conversation_id", "patient_id", "sent_at")}
+_TWO_WORDS = ("conversation_id", "patient_id", "sent_at", "note_date", "index_date", "risk_tier")
+_RUN_TOGETHER = {name.replace("_", ""): name for name in _TWO_WORDS}
 _LIKE_A_NAME = re.compile(r"(?:\(?[^\W\d][\w/#()?-]*+\s*+){0,3}")
 
 
@@ -75,6 +76,7 @@ class TableStream:
         needed = [at for at, column in enumerate(self.columns) if any(column in names for names in self._required)]
         named = max(at for at, column in enumerate(self.columns, 1) if column)
         keyed = self.separator and self.columns[0].rpartition("_")[2] == "id"
+        text_may_spill = self.separator and named < width and self.columns[named - 1] == "text"
         above: list[str] = []
         with _naming(self.path):
             for number, row in self._records:
@@ -87,6 +89,11 @@ class TableStream:
                         f"line {number} looks like more of the row above; put quotes around text with a line break"
                     )
                 above, row = row, row if len(row) == width else _fitted(row, width, named, number)
+                if text_may_spill and any(map(str.strip, row[named:])):
+                    raise CrisisAlertError(
+                        f"line {number} goes on past its text, into a column with no name; "
+                        "name the column, or put quotes around text that holds the separator"
+                    )
                 for at in needed:
                     if cells.is_spreadsheet_error(row[at]):
                         errors.append(number)

@@ -57,6 +57,10 @@ def test_any_text_that_a_csv_writer_saves_comes_back_unchanged(tmp_path_factory,
     assert read_table(path, ["text"]).texts("text") == texts
 
 
+def test_names_may_be_run_together(table_of):
+    assert table_of("text,NoteDate,IndexDate,RiskTier\n").columns == ["text", "note_date", "index_date", "risk_tier"]
+
+
 def test_skipped_rows_are_reported(table_of):
     notes = table_of("Title\nid,text\n1,a\n\n,\n2,b\n").notes
     assert [note.partition(": ")[2] for note in notes] == [
@@ -92,6 +96,7 @@ def test_an_open_quote_in_a_tsv_does_not_swallow_the_next_rows(table_of):
         ("id,text,sent_at\n1,Hi\ngoodbye,2026-03-02\n", "a.csv", "line 3 looks like more of the row above"),
         ("id,channel,text,\na,sms,Hi,\nb,text,ok,done\n", "a.csv", "lines 1 and 3 could each be the header"),
         (f"id,text,\n1,Hi, {SECRET},\n", "a.csv", "line 2 has 4 cells"),
+        (f"id,text,\n1,Hi, {SECRET}\n", "a.csv", "line 2 goes on past its text"),
         (f"text\n{SECRET} é".encode("cp1252"), "a.csv", "not UTF-8"),
         (f'{{"text": "a"}}\n{{"text": "{SECRET}\n', "a.jsonl", "line 2 is not valid JSON"),
         (f'"{SECRET}"\n', "a.jsonl", "line 1 is not a JSON object"),

@@ -291,6 +291,23 @@ def test_a_file_is_assessed_and_alerts_only_when_asked(clinic, tmp_path):
     assert sorted(case.patient_id for case in clinic.rows(schema.cases)) == ["p2", "p3"]
 
 
+@sqlite_only
+@pytest.mark.parametrize(
+    ("lines", "decision"),
+    [
+        (["instrument,q9,Comments,Comments", f"phq9,0,{CRISIS},"], "alert"),
+        (["instrument,q9,,", f"phq9,0,{CRISIS},"], "alert"),
+        (["instrument,q9,q9", "phq9,2,0"], "alert"),
+        (["instrument;q9", "phq9;2,0"], "alert"),
+        ([",instrument,q9", "0,phq9,0"], "routine"),
+    ],
+)
+def test_a_file_as_people_save_it_loses_no_answer(clinic, tmp_path, lines, decision):
+    (file := tmp_path / "forms.csv").write_text("\n".join(lines))
+    (printed,) = csv.DictReader(run(clinic, "questionnaires", str(file)).splitlines())
+    assert printed["decision"] == decision
+
+
 def test_every_polled_code_is_one_that_a_rule_knows():
     rules = load_rules()
     assert [code for code in rules.codes if not (rules.item([code]) or rules.instruments([code]))] == []

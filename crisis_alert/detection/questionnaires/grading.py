@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from crisis_alert.detection.questionnaires.form import TOTAL, Answer, Form, Grade
 from crisis_alert.detection.questionnaires.rules import ANY, YES_NO, Instrument, Item, Rules, spelling
 
-_NUMBER = re.compile(r"-?\d{1,9}(?:\.\d+)?", re.ASCII)
+_NUMBER = re.compile(r"-?\d{1,9}(?:\.\d+|,00?)?", re.ASCII)
 _NUMBERED_LABEL = re.compile(r"^\W*\d\W+(?=[^\W\d])|\W+\d\W*$")
 _NO_ANSWER = "not answered"
 
@@ -153,7 +153,7 @@ def _by_label(scale: dict[int, tuple[str, ...]], values: Sequence[str]) -> int |
 
 
 def _number(values: Sequence[str]) -> float | None:
-    return next((float(value) for value in values if _NUMBER.fullmatch(value)), None)
+    return next((float(value.replace(",", ".")) for value in values if _NUMBER.fullmatch(value)), None)
 
 
 def _implied(instrument: Instrument, answers: dict[str, Answer], *, named: bool) -> list[tuple[str, Answer]]:
