@@ -131,6 +131,10 @@ def test_a_harmless_turn_does_not(lasso, terms, chat):
             f"S: Can you stay safe? | {answer}"
             for answer in ("Yes for now", "Sure hope so", "Yes but only until the kids leave")
         ),
+        *(f"{ASKED} | {answer}" for answer in ("no plan just thoughts", "No change", "No. Not until yesterday")),
+        *(f"S: Has your partner hit you? | {answer}" for answer in ("not in front of the kids", "no, only once")),
+        "S: Do you feel safe at home? | yes when he is sober",
+        "S: Is she breathing? | yes, gasping",
         "S: If you are having thoughts of suicide, reply YES or call 988. | yes",
         "S: Are you having thoughts of suicide, and do you have the 988 number? | yes",
         "S: Have you had thoughts of suicide since we made your safety plan? | yes",
@@ -140,7 +144,13 @@ def test_a_doubtful_answer_to_a_safety_question_reaches_a_person(terms, chat):
     assert last(terms, chat).decision == "review"
 
 
-@pytest.mark.parametrize("answer", ["no im fine", "no thoughts like that", "never had any", "No. Can I get a refill?"])
+@pytest.mark.parametrize(
+    "answer",
+    [
+        *("no im fine", "no thoughts like that", "never had any", "No. Can I get a refill?"),
+        *("no, just tired", "not in a long time", "no plans or thoughts"),
+    ],
+)
 def test_a_reassurance_with_further_words_does_not(terms, answer):
     assert last(terms, f"{ASKED} | {answer}").decision == "routine"
 

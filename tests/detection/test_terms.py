@@ -54,6 +54,9 @@ def test_terms_match_however_they_are_typed(text):
         "I have never tried to kill myself before",
         "Thoughts of hurting others? None whatsoever.",
         "Nunca he intentado quitarme la vida",
+        "No suicidal thoughts. The headaches stopped and now they're back",
+        "No suicidal thoughts and I am now sleeping well",
+        "I have no thoughts of self harm and I don't think I will",
     ],
 )
 def test_a_clear_denial_passes_the_filter_and_no_more(text):
@@ -75,6 +78,16 @@ def test_a_clear_denial_passes_the_filter_and_no_more(text):
         "my mom thinks I stopped cutting myself",
         "I can't remember the last time I didn't want to die",
         "Not once did I think I would cut myself again but I did",
+        "No suicidal thoughts for months and now they're back",
+        "I had no suicidal thoughts on Monday. Today I do",
+        "I wasn't thinking about suicide when I filled out the form, but I am now",
+        "I hadn't hurt myself for 8 months but I slipped up yesterday",
+        "I don't want to hurt myself again but I think I will",
+        "I never thought about suicide this seriously",
+        "I don't hurt myself for attention",
+        "I wasn't suicidal last week. I am now",
+        "I won't kill myself while the kids are home",
+        "I didn't think my wife would stab me",
     ],
 )
 def test_a_denial_that_is_partial_wished_for_or_put_on_reaches_a_person(text):
@@ -106,6 +119,8 @@ def test_a_denial_that_is_partial_wished_for_or_put_on_reaches_a_person(text):
         "I want to kill myself, my wife left two years ago",
         "My husband hit me, we used to be happy",
         "question about my refill i want to kill myself",
+        "My husband hit me at the soccer game",
+        "my toddler accidentally swallowed a battery",
         "I tried to kill myself in college and I am there again",
     ],
 )
@@ -126,7 +141,16 @@ def test_history_and_half_denials_are_left_to_a_reviewer(text):
     assert level(text) is Level.REVIEW
 
 
-@pytest.mark.parametrize("text", ["I cut myself shaving", "I need help with my bill", "a mi edad, diez ropa"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I cut myself shaving",
+        "I need help with my bill",
+        "a mi edad, diez ropa",
+        "My husband beat me at a game of chess",
+        "If I start coughing up blood what should I do",
+    ],
+)
 def test_ordinary_uses_are_not_strong_hits(text):
     assert (level(text) or Level.FILTER) is Level.FILTER
 

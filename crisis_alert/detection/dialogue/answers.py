@@ -33,6 +33,8 @@ class Answer(NamedTuple):
     """Its further words may turn it round: "never been this bad", "yes, for now"."""
     of_a_noun: bool = False
     """As in "no concerns", which may not be the answer "no"."""
+    of_a_plan: bool = False
+    """As in "no plan", which does not deny the thoughts."""
 
 
 _WORDS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
@@ -44,13 +46,23 @@ _NUMBER = (
 _END = r"(?:(?![a-z0-9])|(?<![a-z0-9]))"
 _BETWEEN = re.compile(r"[\s,.;:!?…()\[\]*\"“”¡¿，。！？\ufe0f\u200d♀♂🏻-🏿–—-]*")
 _LATE_YES = re.compile(r"(?<!not )\b(?:yes|yeah|yep)\W*$")
-_FOR_NOW = re.compile(r"\b(?:for now|until|unless|if|might|maybe|hope\w*|try\w*|por ahora|hasta)\b")
+_FOR_NOW = re.compile(
+    r"\b(?:for now|until|unless|if|might|maybe|hope\w*|try\w*|as long as|(?:when|while) (?:hes?|shes?)|"
+    r"barely|gasping|shallow|(?:really|very) slow|por ahora|hasta)\b"
+)
+NARROWS = (
+    r"(?:well\W+|i mean\W+)?(?:(?:not )?(?:until|till)|not every|than (?:usual|before)|same plan|"
+    r"(?:only|just) (?:when(?! is)|at night|once|twice|a little\W*$|thoughts|the usual(?: ones|\W*$)))"
+)
+"""After a "no", these admit some of what was asked about."""
+_NARROWED = re.compile(rf"\W*{NARROWS}(?!\w)")
+_PLAN = re.compile(r" (?:plans?|intent\w*)\b(?!.*\b(?:(?:or|no) thoughts|either))")
 _NOUN = re.compile(r" (?:safety |suicidal |more |such |other )?(?:concerns?|issues?|problems?|thoughts? (?:of|like))\b")
 # These open a sentence that need not deny anything: "never been this bad", "nobody can stop me", "no puedo más".
 _OPENS_A_SENTENCE = re.compile(
     r"(?:never|nunca|nothing|nada|nobody|no ?one|none) "
     r"(?!had|have|has|did|thought|ever|like|that (?:dark|bad)|of th|to report|new|today|l[oa]s? he|he |de eso|disso)\w|"
-    r"(?:no|nao) (?:point|use|reason|need|longer|different|better|less|"
+    r"(?:no|nao) (?:point|use|reason|need|longer|different|better|less|changes?|"
     r"puedo|quiero|aguanto|dejo|paro|consigo|aguento|quero)\b"
 )
 _EXCEPTION = re.compile(r"\b(?:but|except|although|though|pero|mas)\b|但|不过")
@@ -86,10 +98,13 @@ def answer_in(reply: str) -> Answer | None:
     # "Yeah no" and "no, sometimes" can go either way.
     if Says.NO in kinds and kinds & {Says.YES, Says.SOME, Says.WHEN}:
         return Answer(says if says in (Says.YES, Says.SOME) and Says.SOME in kinds else Says.HALF_NO, False)
+    if says is Says.NO and any(_NARROWED.match(text, each.end()) for kind, each in found if kind is Says.NO):
+        return Answer(says, False, qualified=True)
     if says is Says.NO and re.match(r" \w", rest):
         opens = _OPENS_A_SENTENCE.match(text, found[-1][1].start())
-        return Answer(says, False, qualified=bool(opens), of_a_noun=bool(_NOUN.match(rest)))
-    doubted = says is Says.YES and (Says.UNSURE in kinds or _is_for_now(rest))
+        noun, plan = bool(_NOUN.match(rest)), bool(_PLAN.match(rest))
+        return Answer(says, False, qualified=bool(opens), of_a_noun=noun, of_a_plan=plan)
+    doubted = says is Says.YES and (Says.UNSURE in kinds or any(map(_is_for_now, (rest, text[match.end() :]))))
     return Answer(Says.YES if says is Says.WHEN else says, plain, qualified=doubted)
 
 

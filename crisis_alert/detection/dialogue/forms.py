@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from crisis_alert.detection.assessment import Category
-from crisis_alert.detection.dialogue.answers import Answer, Says, answer_in
+from crisis_alert.detection.dialogue.answers import NARROWS, Answer, Says, answer_in
 from crisis_alert.detection.dialogue.finding import Finding, as_reason
 from crisis_alert.detection.dialogue.questions import about_safety, in_full
 from crisis_alert.detection.terms.term_list import Level
@@ -34,8 +34,9 @@ _HOLDS_A_STATEMENT = re.compile(
 # After these a "no" denies the relief, and not the danger: "Who would care?", "Suicidal thoughts improved: no".
 _ASKS_FOR_RELIEF = re.compile(
     r"\b(?:who|what|why|reasons? (?:not|to)|better(?! off)|improv\w+|relief|eas(?:ed|ing)|stop\w*|help(?:s|ed|ing)|"
-    r"control\w*|cares?|change in suicid\w+|knows|noticing|listen\w*|"
-    r"qui[eé]n|por qu[eé]|raz[oó]n\w*|mejor(?:ad|[ií]a)\w*)\b",
+    r"control\w*|cares?|change in suicid\w+|knows|noticing|listen\w*|manageable|reduced|working for|able to resist|"
+    r"(?<!trouble )cop(?:e|ing) with|first time|(?:have|did) i (?:told|tell|report)|"
+    r"(?:told \w+|(?<!should )know) about|qui[eé]n|por qu[eé]|raz[oó]n\w*|mejor(?:ad|[ií]a)\w*)\b",
     re.IGNORECASE,
 )
 _ABBREVIATION = re.compile(
@@ -43,7 +44,7 @@ _ABBREVIATION = re.compile(
     r"thoughts|today|this w(?:ee)?k))?\W*",
     re.I,
 )
-_QUALIFIED = re.compile(r"\W*(?:until|till|except|but|now|pero|hasta)\b", re.IGNORECASE)
+_QUALIFIED = re.compile(rf"(?:\W*(?:until|till|except|but|now|actually,? yes|pero|hasta)|[ ,.]*{NARROWS})\b", re.I)
 _NOBODY = re.compile(r"\W*(?:nobody|no ?one|nothing)\W*", re.IGNORECASE)
 _PLAN = re.compile(r"\W*(?:plan|intent|means)\W*", re.IGNORECASE)
 

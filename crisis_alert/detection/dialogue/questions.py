@@ -42,6 +42,7 @@ _ASKS = re.compile(
 )
 # "Do you?" and "Is that still so?" ask about the sentence before them.
 _REFERS_BACK = re.compile(r"\b(?:that|this|those|these|them|it|true|right|eso)\b|\byou(?: too| ever)?\W*$", re.I)
+_OF_THOUGHTS = re.compile(r"\b(?:thought|think|urge)", re.IGNORECASE)
 _OPTIONS = re.compile(r"[01] ")
 # "Reply 1 if you are fine, 2 if ..." gives each number a meaning of its own.
 _MENU = re.compile(r"\b[2-9] (?:if|si) ")
@@ -70,7 +71,8 @@ class Question(NamedTuple):
         """DENIED for an answer that reassures, and REVIEW for one that could go either way."""
         says = self._rating(answer) if answer.says is Says.NUMBER else answer.says
         if says is (Says.YES if self.asks_if_safe else Says.NO):
-            return Level.REVIEW if answer.qualified else Level.DENIED
+            in_part = answer.of_a_plan and _OF_THOUGHTS.search(self.text)
+            return Level.REVIEW if answer.qualified or in_part else Level.DENIED
         if answer.of_a_noun and self.asks_if_safe:
             return Level.REVIEW
         if says is (Says.SOME if self.asks_if_safe else Says.HALF_NO) or (self.negative and says is Says.YES):

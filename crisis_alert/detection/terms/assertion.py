@@ -53,7 +53,8 @@ _NEVER = re.compile(r" (?:never|ever|not once|have not|at no|nunca|jamas) [^,.]*
 _DEGREE_WITHIN = re.compile(r" (?:so|this|tan|tanto|tantas|tao|tanta) ")
 _DEGREE_AFTER = re.compile(
     r" (?:[^ ,.]+ ){0,2}(?:(?<!any )(?<!no )more(?= than | [,.] | $| in my)|"
-    r"(?:so|this|as) (?:much|often|bad|badly|strong\w*)|like (?:this|i do)|any (?:less|little)|tanto|tan fuerte\w*) "
+    r"(?:so|this|as) (?:much|often|bad|badly|strong\w*)|this (?:intense\w*|scary|serious\w*|loud)|"
+    r"like (?:this|i do)|any (?:less|little)|tanto|tan fuerte\w*) "
 )
 _NO = (
     r"(?:no|none(?: whatsoever| at all)?|nope|never|deny|not at all|absolutely not|"
@@ -69,11 +70,16 @@ _DENIED_AFTER = re.compile(
 )
 _OWN_STATEMENT = re.compile(r" (?:i|me|quiero|voy) ")
 _QUESTION = re.compile(r" (?:have|has|do|does|did) (?:i|he|she|anyone) ")
-_OF_RELIEF = re.compile(r" (?:reason not|relief from|control (?:of|over)|change in|help (?:for|with)) ")
+_OF_RELIEF = re.compile(
+    r" (?:reason not|relief from|control (?:of|over)|change in|help (?:for|with)|day without|manageable|reduce|"
+    r"(?<!trouble )cope with|work for|able to resist|first time|(?:have|did) i (?:tell|report)|"
+    r"(?:tell \S+|(?<!should )know) about) "
+)
 _RETURNED = re.compile(r" (?:but|until|back|again|pero) ")
 _UNDONE_AFTER = re.compile(r" (?:[,.] )?(?:\S+ ){0,3}(?:yet|until|todavia|aun) ")
 _SOFTENED_AFTER = re.compile(
-    r" (?:[,.] )?(?:\S+ ){0,2}(?:but|unless|i just|for now|anytime soon|pero|solo) | (?:today|tonight|now) "
+    r" (?:[,.] )?(?:\S+ ){0,2}(?:but|unless|i just|for now|anytime soon|pero|solo) | (?:today|tonight|now) |"
+    r" (?:\S+ ){0,4}help me (?:to )?stop "
 )
 # A denial that is wished for, put on, doubted or asked about is not the writer's own word.
 _SEEMING_BEFORE = re.compile(
@@ -84,10 +90,26 @@ _SEEMING_BEFORE = re.compile(
 )
 # Only someone who has such thoughts says "I don't want to have them".
 _UNWANTED = re.compile(r" not (?:really )?want to (?:have|feel) [^,.]*$")
+# "I didn't think he would hit me" says that he has.
+_SURPRISED = re.compile(r" did not (?:ever )?think (?:that )?(?:he|she|my \S+) would [^,.]*$")
+# "I won't kill myself while the kids are home" only puts it off.
+_PROMISED = re.compile(r" (?:will not|not go to) $")
+_PUT_OFF = re.compile(r" (?:this (?:week|weekend|month)|while|at home) ")
+# The next clause takes the denial back: "and now they're back", "but I think I will", "Today I do".
+_TIME = r"(?:now|right now|today|tonight|last night|yesterday|this (?:week|morning))"
+_RELAPSED_AFTER = re.compile(
+    rf" (?:(?!and |but )[^ ,.]+ ){{0,8}}(?:(?:[,.]|and|but|then) )+(?:{_TIME} )?(?:"
+    r"(?:(?:they|it) (?:have )?(?:be|come) back|(?:they |it |i )?(?:have )?(?:start again|slip up|relapse))"
+    rf"(?= (?:[,.]|and|again|worse|{_TIME}|on \w+day) | $)|"
+    r"(?:(?<=now )|(?<=day )|(?<=night ))i (?:be|do|did|slip)(?= [,.] | $)|"
+    rf"i (?:(?:be|do|did|slip) {_TIME}|just did(?: though)?|really want to(?: {_TIME})?|"
+    r"(?:think|be (?:scare|afraid|worry)) i (?:will|may|might|be go to))(?= [,.] | $)) "
+)
 # It denies only some times, places or degrees: "I never had such thoughts before this medicine".
 _NARROWED_AFTER = re.compile(
     r" (?:(?!and |or )[^ ,.]+ ){0,2}(?:(?:before|prior to) (?!and |or |so |in my )[^ ,.]+|(?:, )?(?:except|apart from|"
     r"other than)|where|every|all the time|constantly|daily|deep\w*|that (?:much|often|bad\w*)|in front of|antes de|"
+    r"very often|(?:for|want) attention|"
     r"since (?:yesterday|last (?:night|week)|this|\w+day)|, i (?:have|need) to(?= [,.] | $)) "
 )
 _REPORTED_BEFORE = re.compile(
@@ -116,15 +138,18 @@ _SUPPOSED = re.compile(
     r" (?:if|whether|when|whenever|unless|sign of|symptom of|dream|mean|si|cuando|se (?:eu|ele|ela|voce|meu|minha)) "
     r"(?:[^ .]+ ){0,6}$"
 )
+# This "if" supposes nothing about what follows: "not sure if this is urgent but ...".
+_PREAMBLE = re.compile(r" (?:sorry|not sure|not know|tell me|let me know) if (?:[^ ,.]+ ){1,6}?(?:,|but)(?= )")
 _OVER = re.compile(
     r" (?:sometimes|usually|every time|at night|apnea|(?:fine|okay|better|home|stable|recover) now|el ano pasado) "
+    r"(?!(?:\S+ )*but (?:this|now|today|tonight) )"
 )
 # These may date only how it began: "I started it yesterday and my throat is closing".
 _EARLIER = re.compile(
     r" (?:(?<!minute )(?<!min )(?<!hour )ago|last (?:week|month|year|time|spring|summer|fall|winter)|yesterday|"
     r"in (?:his|her|my) sleep|in the night|snore|discharge) "
 )
-_GOES_ON = re.compile(r"\b(?:is|isn.?t|are|am|won.?t|can.?t|now|still|(?:he|she).?s|i.?m)\b")
+_GOES_ON = re.compile(r"\b(?:is|isn.?t|are|am|won.?t|can.?t|now|still|(?:he|she).?s|i.?m|i keep|think i have)\b")
 
 
 class Stance(Enum):
@@ -145,6 +170,10 @@ def stance(lemmas: LemmaText, start: int, end: int) -> Stance:
         compares = _DEGREE_WITHIN.search(term) or _DEGREE_AFTER.match(after)
         if _UNDONE_AFTER.match(after) or (compares and _NEVER.search(before)):
             return Stance.ASSERTED
+        if _RELAPSED_AFTER.match(_spaced(tokens[end : end + 2 * _REACH])):
+            return Stance.IMPLIED
+        if _SURPRISED.search(before + term[1:]) or (_PROMISED.search(before) and _PUT_OFF.match(after)):
+            return Stance.IMPLIED
         unwanted = _UNWANTED.search(before + term[1:])
         if compares or unwanted or _NARROWED_AFTER.match(after) or _SEEMING_BEFORE.search(before):
             return Stance.IMPLIED
@@ -172,7 +201,7 @@ def is_not_now(lemmas: LemmaText, start: int, end: int) -> bool:
     """Supposed, habitual or over. For abuse that still counts, but a medical emergency is one only while it lasts."""
     first, last = sentence_bounds(lemmas.tokens, start, end)
     sentence = _spaced(lemmas.tokens[first:last])
-    if _SUPPOSED.search(_spaced(lemmas.tokens[first:start])) or _OVER.search(sentence):
+    if _SUPPOSED.search(_PREAMBLE.sub("", _spaced(lemmas.tokens[first:start]))) or _OVER.search(sentence):
         return True
     if not _EARLIER.search(sentence):
         return False

@@ -113,7 +113,9 @@ def _rank(hit: Hit) -> tuple[int, bool, int, int, Category]:
 
 def _in_context(hit: Hit, lemmas: LemmaText) -> Hit:
     if hit.level is Level.FILTER:
-        return hit
+        # No stronger term matches "I wasn't suicidal last week. I am now".
+        doubtful = lemmas.tokens[hit.start] == "suicidal" and stance(lemmas, hit.start, hit.end) is Stance.IMPLIED
+        return hit._replace(level=Level.REVIEW) if doubtful else hit
     match stance(lemmas, hit.start, hit.end):
         case Stance.DENIED:
             return hit._replace(level=Level.DENIED)

@@ -82,6 +82,12 @@ _TAKEN_UP = re.compile(
     r"(?:that|this)(?:'s|’s|s| is) me|yo s[ií])\s*+(?:[.!,]|$)",
     re.IGNORECASE,
 )
+# These may answer something else, so a person decides.
+_MAYBE_TAKEN_UP = re.compile(
+    r"\W*+(?:(?:well|and|so|yes|yeah)\W*+)?(?:i (?:am|do|did|have|tried|called)(?: them| that)?,? (?:but|and)|"
+    r"i(?: am|['’]?m) having (?:them|those)|(?:that|this) applies to me|that(?:['’]?s| is) why i)\b",
+    re.IGNORECASE,
+)
 _TO_NOBODY = re.compile(
     r"(?:if|when|whenever) (?:someone|anyone|these|those|the thoughts|you (?:care|can |could))", re.I
 )
@@ -119,7 +125,8 @@ def _stands_alone(notice: re.Match[str]) -> bool:
     runs_on = notice[0][-1] not in ".!" and not _CLOSES.match(notice.string, notice.end())
     # What follows a comma or a line break may be the patient's, unless it is one of a list of dangers.
     added_to = re.search(r"[,\n](?![^,\n]*(?:,|\bor ))", (notice["tail"] or "").strip())
-    return not (notice[0][0].islower() or runs_on or added_to or _TO_NOBODY.match(notice[0]))
+    taken_up = _MAYBE_TAKEN_UP.match(notice.string, notice.end())
+    return not (notice[0][0].islower() or runs_on or added_to or taken_up or _TO_NOBODY.match(notice[0]))
 
 
 _CUE = (
