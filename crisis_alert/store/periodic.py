@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from sqlalchemy import update
+from sqlalchemy import select, update
 
 from crisis_alert.store.database import Transaction
 from crisis_alert.store.schema import duties
@@ -15,3 +15,7 @@ def take_turn(tx: Transaction, name: str, every: timedelta, *, at_first: bool = 
         return True
     start = tx.upsert(duties).values(name=name, taken_at=tx.now).on_conflict_do_nothing()
     return tx.scalar(start.returning(duties.c.name)) is not None and at_first
+
+
+def ever_taken(tx: Transaction, name: str) -> bool:
+    return tx.scalar(select(duties.c.name).where(duties.c.name == name)) is not None

@@ -1,7 +1,10 @@
 """A poll of a FHIR server finds every message, once, whatever the server's quirks."""
 
 import threading
+import time
+from dataclasses import replace
 from datetime import timedelta
+from email.utils import formatdate
 
 import pytest
 
@@ -44,6 +47,15 @@ def test_a_commit_that_surfaces_late_is_found_by_the_overlap_or_the_sweep(emr, f
     emr.alerter.pollers[0].sweep()
     emr.settle()
     assert alerted(emr) == [late["id"], later["id"]]
+
+
+@sqlite_only
+def test_a_server_whose_clock_is_slow_is_searched_by_that_clock(emr, fhir):
+    fhir.fault = lambda _, proceed: replace(proceed(), headers={"Date": formatdate(time.time() - 900, usegmt=True)})
+    poll(emr)
+    new = fhir.add(at=emr.clock() - timedelta(minutes=15))
+    poll(emr)
+    assert alerted(emr) == [new["id"]]
 
 
 def test_a_draft_alerts_when_it_is_sent_and_an_edit_or_retraction_repeats_nothing(emr, fhir):

@@ -258,6 +258,8 @@ def test_a_server_that_refuses_forms_is_a_fault_only_if_they_were_asked_for(open
     assert any((error or "does not let us search QuestionnaireResponse") in text for text in said)
     fhir.fault = lambda *_: Answer(403)
     assert poll(clinic, FORMS) == "HTTP 403"
+    clinic.restart()
+    assert poll(clinic, FORMS) == "HTTP 403"
 
 
 @sqlite_only

@@ -191,6 +191,17 @@ def test_a_binary_goes_to_a_person_until_its_words_are_fetched(open_clinic, cern
 
 
 @sqlite_only
+def test_an_error_page_does_not_take_a_binarys_place(open_clinic, cerner):
+    clinic, page = open_clinic(fhir=cerner.settings()), Answer(200, b"<p>Back soon</p>", {"Content-Type": "text/html"})
+    cerner.add(CRISIS)
+    cerner.fault = lambda request, proceed: page if "Binary" in request.path else proceed()
+    poll(clinic)
+    del cerner.fault
+    poll(clinic)
+    assert outcomes(clinic) == [("alert", CRISIS)]
+
+
+@sqlite_only
 def test_a_binary_with_no_server_to_fetch_it_from_goes_to_a_person(clinic, cerner):
     hook(clinic, cerner.add(topic={"text": "Question"}))
     clinic.settle()

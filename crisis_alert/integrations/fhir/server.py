@@ -4,6 +4,7 @@ import json
 import time
 from base64 import b64encode
 from collections.abc import Generator, Iterator, Sequence
+from datetime import timedelta
 from typing import Any
 
 import httpx
@@ -11,6 +12,7 @@ import httpx
 from crisis_alert.integrations.fhir.auth import Credentials, same_origin
 from crisis_alert.integrations.fhir.resources import Resource, listed
 from crisis_alert.integrations.http import Failure, SendError, request
+from crisis_alert.integrations.rows import parse_mail_time
 from crisis_alert.settings import FhirSettings
 
 Query = Sequence[tuple[str, str]]
@@ -19,6 +21,8 @@ _FHIR_JSON = "application/fhir+json"
 # Without no-cache, HAPI answers a repeated search from the last minute's result.
 _HEADERS = {"Accept": _FHIR_JSON, "Cache-Control": "no-cache", "Prefer": "handling=strict"}
 _RATE_LIMIT_TRIES = 5
+# A smaller lag is lost in the overlap of polls, and a greater one is no clock's time.
+_LEAST_LAG, _MOST_LAG = timedelta(minutes=1), timedelta(hours=27)
 
 
 class FhirServer:
@@ -28,6 +32,8 @@ class FhirServer:
         self._http = httpx.Client(timeout=settings.timeout_seconds)
         self._credentials = Credentials(settings, self._http)
         self._can_renew = bool(settings.client_id)
+        self.behind = timedelta()
+        """How far its clock is behind ours. Its new resources look that much older."""
 
     def read(self, kind: str, name: str) -> Resource:
         return resource_in(self._call("GET", self._url(f"{kind}/{name}")), kind)
@@ -115,7 +121,9 @@ class FhirServer:
     ) -> httpx.Response:
         def send(*, renew: bool) -> httpx.Response:
             signed = _HEADERS | (headers or {}) | self._credentials.headers(renew=renew)
-            return request(self._http, method, str(url), content=body, headers=signed)
+            answer = request(self._http, method, str(url), content=body, headers=signed)
+            self.behind = _behind(answer)
+            return answer
 
         try:
             return send(renew=False)
@@ -123,6 +131,12 @@ class FhirServer:
             if not (error.status == 401 and self._can_renew):
                 raise
         return send(renew=True)
+
+
+def _behind(answer: httpx.Response) -> timedelta:
+    theirs = parse_mail_time(answer.headers.get("Date"))
+    lag = timedelta(seconds=time.time() - theirs.timestamp()) if theirs else timedelta()
+    return lag if _LEAST_LAG < lag < _MOST_LAG else timedelta()
 
 
 def resource_in(response: httpx.Response, kind: str) -> Resource:

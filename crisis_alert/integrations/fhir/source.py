@@ -5,7 +5,7 @@ import time
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import lru_cache
 from urllib.parse import parse_qsl
 
@@ -20,6 +20,7 @@ from crisis_alert.integrations.http import Failure, SendError
 from crisis_alert.integrations.source import Source
 from crisis_alert.settings import FhirSettings, Settings
 from crisis_alert.store.database import Database
+from crisis_alert.store.periodic import ever_taken, take_turn
 from crisis_alert.triage.incoming import Message
 from crisis_alert.triage.sources import floor_of
 
@@ -48,6 +49,7 @@ class FhirReader(Source):
         # A server with no `_lastUpdated` returns everything. There `sent` is the only time, and a message can
         # surface long after it, so all but history is kept at every poll.
         floor = floor_of(self._db, self.name) if self._db else None
+        since -= self._server.behind
         oldest = min(since, floor or since).replace(microsecond=0)
         for page in search.changed_since(since):
             yield [resource for resource in page if not changed_before(resource, oldest, self._zone)]
@@ -79,7 +81,9 @@ class FhirSource(FhirReader):
         bodies = {}
         for name in binaries_named(resource):
             try:
-                bodies[name] = self._binary(name)
+                bodies[name] = binary = self._binary(name)
+                if "resourceType" not in binary and "html" in binary["contentType"]:
+                    self._binary.cache_clear()  # It may be a proxy's error page, so the next poll asks again.
             except SendError as error:
                 # The message goes to a person, unless a later poll gets its words first.
                 log.warning("binary.failed error=%s", error)
@@ -104,6 +108,7 @@ class FhirFormsSource(FhirReader):
             Search(self._server, RESPONSE, [], by_date="authored"),
             Search(self._server, OBSERVATION, [("code", codes)], by_date="date"),
         ]
+        self._address = fhir.base_url
         self._needed = {RESPONSE, OBSERVATION} if fhir.questionnaires else set()
         self.refused: dict[str, float] = {}
         """The kinds that the server does not let us search, each with when it last said so."""
@@ -117,17 +122,29 @@ class FhirFormsSource(FhirReader):
                 for page in self._recent(search, since):
                     yield [message for resource in page for message in self._polled(resource)]
             except SendError as error:
-                if search.kind in self._needed or not _is_refusal(error):
+                if not _is_refusal(error) or self._is_needed(search.kind):
                     failure = failure or error
                 else:
                     log.warning("questionnaires.refused kind=%s error=%s", search.kind, error)
                     self.refused[search.kind] = time.monotonic()
             else:
-                # From here on a refusal is a fault.
-                self._needed.add(search.kind)
+                self._need(search.kind)
                 self.refused.pop(search.kind, None)
         if failure:
             raise failure
+
+    def _need(self, kind: str) -> None:
+        """Once a search has worked, a refusal is a fault, also after a restart."""
+        if self._db and kind not in self._needed:
+            with self._db.begin() as tx:
+                take_turn(tx, f"search:{self._address}/{kind}", timedelta())
+        self._needed.add(kind)
+
+    def _is_needed(self, kind: str) -> bool:
+        if kind in self._needed or not self._db:
+            return kind in self._needed
+        with self._db.read() as tx:
+            return ever_taken(tx, f"search:{self._address}/{kind}")
 
     def _messages(self, resource: Resource) -> list[Message]:
         return messages_from_form(resource, self._rules, self._zone)
