@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from crisis_alert.integrations.http import SendError
 from crisis_alert.integrations.pagerduty.events import PagerDuty
@@ -27,8 +28,9 @@ class DirectAlarms:
         if settings.slack:
             slack = Slack(settings.slack)
             self._routes += [_in_slack(slack, c) for c in (settings.slack.channel, settings.escalation.channel) if c]
-        if settings.pagerduty:
-            pager = PagerDuty(settings.pagerduty)
+        self._pager = pager = PagerDuty(settings.pagerduty) if settings.pagerduty else None
+        self._settled: set[str] = set()
+        if pager:
             self._routes.append(lambda name, detail, on: pager.trigger(name, detail) if on else pager.resolve(name))
 
     def update(self, name: str, detail: str, *, faulty: bool, at_once: bool = False) -> None:
@@ -39,6 +41,7 @@ class DirectAlarms:
             log.error("alarm.active name=%s", name)
         else:
             self._since.pop(name, None)
+            self._end_earlier_incident(name)
         for index, send in enumerate(self._routes):
             told = self._told.get((name, index))
             if (told is None or now - told >= REPEAT_SECONDS) if faulty else told is not None:
@@ -51,6 +54,13 @@ class DirectAlarms:
                     self._told[name, index] = now
                 else:
                     del self._told[name, index]
+
+    def _end_earlier_incident(self, name: str) -> None:
+        """One that was left open at a restart would swallow the next outage's page."""
+        if self._pager and name not in self._settled and not any(told == name for told, _ in self._told):
+            with suppress(SendError):
+                self._pager.resolve(name)
+        self._settled.add(name)
 
 
 def _in_slack(slack: Slack, channel: str) -> Callable[[str, str, bool], object]:

@@ -9,9 +9,12 @@ import pytest
 from crisis_alert.detection.assessment import Decision, Pipeline
 from crisis_alert.detection.text import language
 from crisis_alert.errors import CrisisAlertError
+from crisis_alert.integrations.http import SendError
+from crisis_alert.integrations.pagerduty.events import PagerDuty
 from crisis_alert.people import tokens
 from crisis_alert.people.actor import SYSTEM
 from crisis_alert.people.roles import Holder, Role
+from crisis_alert.settings import PagerDutySettings
 from crisis_alert.store import schema
 from listener.context import Context
 from listener.watch import Watch
@@ -146,6 +149,20 @@ def test_a_stale_half_is_reported_by_the_other(open_clinic):
     assert watch(clinic, seconds=61)["alarms"] == ["listener_stale"]
 
 
+def test_a_healthy_start_ends_the_incident_that_an_outage_left_open(open_clinic, receiver):
+    clinic = open_clinic(pagerduty={"routing_key": "k", "url": receiver.url})
+    for _ in range(2):
+        clinic.alerter.watch()
+    sent = [(request.json["event_action"], request.json["dedup_key"]) for request in receiver.requests]
+    assert sent == [("resolve", "crisis-alert:database_lost")]
+
+
+def test_a_web_page_is_no_answer_from_the_pager(receiver):
+    receiver.answer = lambda _: Answer(200, b"Sign in", {"Content-Type": "text/html"})
+    with pytest.raises(SendError, match="a web page"):
+        PagerDuty(PagerDutySettings(routing_key="k", url=receiver.url)).trigger("case", "A crisis alert")
+
+
 @pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
 def test_a_lost_database_raises_an_alarm_without_it(open_clinic, postgres, receiver):
     urls = {"heartbeat_url": f"{receiver.url}/beat", "interval_seconds": 1e-9}
@@ -170,7 +187,7 @@ def test_a_lost_database_raises_an_alarm_without_it(open_clinic, postgres, recei
 class Better:
     """Plays `full`: the Lasso, but it also sees the danger in VEILED, and breaks on some texts."""
 
-    pipeline, model_version, bert = Pipeline.FULL, "better", None
+    pipeline, model_version, bert, languages = Pipeline.FULL, "better", None, frozenset({"en"})
 
     def __init__(self, breaks_on=(), decision=None):
         self.breaks_on, self.decision = breaks_on, decision

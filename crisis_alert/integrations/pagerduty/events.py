@@ -38,11 +38,13 @@ class PagerDuty:
             **more,
         }
         try:
-            request(self._http, "POST", self._settings.url, json=event)
+            answer = request(self._http, "POST", self._settings.url, json=event)
         except SendError as error:
             if error.status == 400:  # Our events are well formed, so the routing key is not.
                 raise SendError(error.code, Failure.DEAD) from None
             raise
+        if "html" in answer.headers.get("Content-Type", ""):
+            raise SendError("a web page answered in place of the pager", Failure.RETRY)
 
 
 @dataclass
