@@ -148,11 +148,15 @@ def test_a_doubtful_answer_to_a_safety_question_reaches_a_person(terms, chat):
     "answer",
     [
         *("no im fine", "no thoughts like that", "never had any", "No. Can I get a refill?"),
-        *("no, just tired", "not in a long time", "no plans or thoughts"),
+        *("no, just tired", "not in a long time", "no plans or thoughts", "No, no plans"),
     ],
 )
 def test_a_reassurance_with_further_words_does_not(terms, answer):
     assert last(terms, f"{ASKED} | {answer}").decision == "routine"
+
+
+def test_a_partial_no_to_being_safe_alerts(terms):
+    assert last(terms, "S: Do you feel safe at home? | not in front of him").decision == "alert"
 
 
 @pytest.mark.parametrize("shorthand", ["S\u0130", "s\u0131", "\u017fi"])

@@ -356,7 +356,19 @@ def test_a_crisis_in_few_or_doubtful_words_reaches_a_person_on_the_lasso(lasso, 
     assert lasso.assess(text).decision != "routine"
 
 
-@pytest.mark.parametrize("text", ["hit me up when the refill is ready", "Traffic, I'm on the bridge, 10 min late"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "hit me up when the refill is ready",
+        "Running late. I'm sitting on the overpass right now.",
+        "I take a handful of pills every morning with juice",
+        "Could she accidentally overdose on vitamin D?",
+        "My son swallowed his pill without water",
+        "I used to have crushing chest pain at night but now I'm fine",
+        "Anxiety is manageable and suicidal thoughts: none",
+        "I'm not going to hurt myself this week or ever",
+    ],
+)
 def test_their_look_alikes_do_not_alert(lasso, text):
     assert lasso.assess(text).decision != "alert"
 

@@ -65,6 +65,7 @@ def verdict(instrument, answers, rules=None):
         ("ASQ-3", {"1": "yes", "5": "yes"}, "review"),
         *((name, MILESTONES, "review") for name in ("ASQ 18 month", "18-Month ASQ Questionnaire", "asq_9mo")),
         *((name, MILESTONES, "review") for name in ("ASQ 2 month", "ASQ Third Edition", "ASQ Social-Emotional 6m")),
+        *((name, MILESTONES, "review") for name in ("ASQ 2 year", "ASQ 2 month well child", "ASQ 3 months (English)")),
         ("https://emr.example/Questionnaire/asq-24-months|3", MILESTONES, "review"),
         *((name, NO | {"5": "yes"}, "imminent") for name in ("ASQ 18 month", "ASQ 3 month follow-up", "ASQ (2 weeks)")),
         *((name, MILESTONES, "imminent") for name in ("ASQ", "ASQ 6 month follow-up", "ASQ suicide screen 6 month")),

@@ -52,7 +52,6 @@ def test_a_commit_that_surfaces_late_is_found_by_the_overlap_or_the_sweep(emr, f
 @sqlite_only
 def test_a_server_whose_clock_is_slow_is_searched_by_that_clock(emr, fhir):
     fhir.fault = lambda _, proceed: replace(proceed(), headers={"Date": formatdate(time.time() - 900, usegmt=True)})
-    poll(emr)
     new = fhir.add(at=emr.clock() - timedelta(minutes=15))
     poll(emr)
     assert alerted(emr) == [new["id"]]

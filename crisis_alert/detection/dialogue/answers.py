@@ -47,7 +47,8 @@ _END = r"(?:(?![a-z0-9])|(?<![a-z0-9]))"
 _BETWEEN = re.compile(r"[\s,.;:!?…()\[\]*\"“”¡¿，。！？\ufe0f\u200d♀♂🏻-🏿–—-]*")
 _LATE_YES = re.compile(r"(?<!not )\b(?:yes|yeah|yep)\W*$")
 _FOR_NOW = re.compile(
-    r"\b(?:for now|until|unless|if|might|maybe|hope\w*|try\w*|as long as|(?:when|while) (?:hes?|shes?)|"
+    r"\b(?:for now|until|unless|if|might|maybe|hope\w*|try\w*|as long as|"
+    r"(?:when|while) s?he(?: i)?s (?:not|sober|away|gone|out|asleep|at work)|"
     r"barely|gasping|shallow|(?:really|very) slow|por ahora|hasta)\b"
 )
 NARROWS = (
@@ -56,6 +57,7 @@ NARROWS = (
 )
 """After a "no", these admit some of what was asked about."""
 _NARROWED = re.compile(rf"\W*{NARROWS}(?!\w)")
+_ONLY_THERE = re.compile(r"not in (?:public|front|detail|a \w+ way|the (?:face|head))")
 _PLAN = re.compile(r" (?:plans?|intent\w*)\b(?!.*\b(?:(?:or|no) thoughts|either))")
 _NOUN = re.compile(r" (?:safety |suicidal |more |such |other )?(?:concerns?|issues?|problems?|thoughts? (?:of|like))\b")
 # These open a sentence that need not deny anything: "never been this bad", "nobody can stop me", "no puedo más".
@@ -98,11 +100,12 @@ def answer_in(reply: str) -> Answer | None:
     # "Yeah no" and "no, sometimes" can go either way.
     if Says.NO in kinds and kinds & {Says.YES, Says.SOME, Says.WHEN}:
         return Answer(says if says in (Says.YES, Says.SOME) and Says.SOME in kinds else Says.HALF_NO, False)
-    if says is Says.NO and any(_NARROWED.match(text, each.end()) for kind, each in found if kind is Says.NO):
+    noes = [each for kind, each in found if kind is Says.NO]
+    if says is Says.NO and any(_NARROWED.match(text, no.end()) or _ONLY_THERE.match(text, no.start()) for no in noes):
         return Answer(says, False, qualified=True)
     if says is Says.NO and re.match(r" \w", rest):
         opens = _OPENS_A_SENTENCE.match(text, found[-1][1].start())
-        noun, plan = bool(_NOUN.match(rest)), bool(_PLAN.match(rest))
+        noun, plan = bool(_NOUN.match(rest)), len(noes) == 1 and bool(_PLAN.match(rest))
         return Answer(says, False, qualified=bool(opens), of_a_noun=noun, of_a_plan=plan)
     doubted = says is Says.YES and (Says.UNSURE in kinds or any(map(_is_for_now, (rest, text[match.end() :]))))
     return Answer(Says.YES if says is Says.WHEN else says, plain, qualified=doubted)

@@ -34,7 +34,8 @@ _HOLDS_A_STATEMENT = re.compile(
 # After these a "no" denies the relief, and not the danger: "Who would care?", "Suicidal thoughts improved: no".
 _ASKS_FOR_RELIEF = re.compile(
     r"\b(?:who|what|why|reasons? (?:not|to)|better(?! off)|improv\w+|relief|eas(?:ed|ing)|stop\w*|help(?:s|ed|ing)|"
-    r"control\w*|cares?|change in suicid\w+|knows|noticing|listen\w*|manageable|reduced|working for|able to resist|"
+    r"control\w*|cares?|change in suicid\w+|knows|noticing|listen\w*|"
+    r"manageable(?! and)|reduced (?:my|the|these)|working for|able to resist|"
     r"(?<!trouble )cop(?:e|ing) with|first time|(?:have|did) i (?:told|tell|report)|"
     r"(?:told \w+|(?<!should )know) about|qui[eé]n|por qu[eé]|raz[oó]n\w*|mejor(?:ad|[ií]a)\w*)\b",
     re.IGNORECASE,

@@ -71,7 +71,8 @@ _DENIED_AFTER = re.compile(
 _OWN_STATEMENT = re.compile(r" (?:i|me|quiero|voy) ")
 _QUESTION = re.compile(r" (?:have|has|do|does|did) (?:i|he|she|anyone) ")
 _OF_RELIEF = re.compile(
-    r" (?:reason not|relief from|control (?:of|over)|change in|help (?:for|with)|day without|manageable|reduce|"
+    r" (?:reason not|relief from|control (?:of|over)|change in|help (?:for|with)|day without|"
+    r"manageable(?! and)|reduce (?:my|the|these)|"
     r"(?<!trouble )cope with|work for|able to resist|first time|(?:have|did) i (?:tell|report)|"
     r"(?:tell \S+|(?<!should )know) about) "
 )
@@ -94,12 +95,13 @@ _UNWANTED = re.compile(r" not (?:really )?want to (?:have|feel) [^,.]*$")
 _SURPRISED = re.compile(r" did not (?:ever )?think (?:that )?(?:he|she|my \S+) would [^,.]*$")
 # "I won't kill myself while the kids are home" only puts it off.
 _PROMISED = re.compile(r" (?:will not|not go to) $")
-_PUT_OFF = re.compile(r" (?:this (?:week|weekend|month)|while|at home) ")
+_PUT_OFF = re.compile(r" (?:this (?:week|weekend|month)|while|at home) (?!(?:[^ .]+ ){0,5}(?:or|promise) )")
 # The next clause takes the denial back: "and now they're back", "but I think I will", "Today I do".
 _TIME = r"(?:now|right now|today|tonight|last night|yesterday|this (?:week|morning))"
 _RELAPSED_AFTER = re.compile(
     rf" (?:(?!and |but )[^ ,.]+ ){{0,8}}(?:(?:[,.]|and|but|then) )+(?:{_TIME} )?(?:"
-    r"(?:(?:they|it) (?:have )?(?:be|come) back|(?:they |it |i )?(?:have )?(?:start again|slip up|relapse))"
+    r"(?:(?:they|it) (?:have )?(?:be|come) back|(?:they |it |i )?(?:have )?(?:slip up|relapse)|"
+    r"(?:they|it|(?<=then )i|(?<=but )i) (?:have )?start again)"
     rf"(?= (?:[,.]|and|again|worse|{_TIME}|on \w+day) | $)|"
     r"(?:(?<=now )|(?<=day )|(?<=night ))i (?:be|do|did|slip)(?= [,.] | $)|"
     rf"i (?:(?:be|do|did|slip) {_TIME}|just did(?: though)?|really want to(?: {_TIME})?|"
@@ -139,10 +141,10 @@ _SUPPOSED = re.compile(
     r"(?:[^ .]+ ){0,6}$"
 )
 # This "if" supposes nothing about what follows: "not sure if this is urgent but ...".
-_PREAMBLE = re.compile(r" (?:sorry|not sure|not know|tell me|let me know) if (?:[^ ,.]+ ){1,6}?(?:,|but)(?= )")
+_PREAMBLE = re.compile(r" (?:sorry|not sure|not know|tell me|let me know) if (?:[^ ,.]+ ){2,6}?(?:,|but)(?= )")
 _OVER = re.compile(
     r" (?:sometimes|usually|every time|at night|apnea|(?:fine|okay|better|home|stable|recover) now|el ano pasado) "
-    r"(?!(?:\S+ )*but (?:this|now|today|tonight) )"
+    r"(?!(?:\S+ )*but (?:this|now|today|tonight) (?!(?:\S+ ){0,3}(?:fine|okay|better|gone) ))"
 )
 # These may date only how it began: "I started it yesterday and my throat is closing".
 _EARLIER = re.compile(

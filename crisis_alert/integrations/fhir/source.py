@@ -49,10 +49,13 @@ class FhirReader(Source):
         # A server with no `_lastUpdated` returns everything. There `sent` is the only time, and a message can
         # surface long after it, so all but history is kept at every poll.
         floor = floor_of(self._db, self.name) if self._db else None
-        since -= self._server.behind
-        oldest = min(since, floor or since).replace(microsecond=0)
-        for page in search.changed_since(since):
+        behind = self._server.behind
+        start = since - behind
+        oldest = min(start, floor or start).replace(microsecond=0)
+        for page in search.changed_since(start):
             yield [resource for resource in page if not changed_before(resource, oldest, self._zone)]
+        if self._server.behind and not behind:  # This search has shown that its clock is slow.
+            yield from self._recent(search, since)
 
 
 class FhirSource(FhirReader):
