@@ -93,7 +93,8 @@ def test_labels_can_be_read(clinic, viewer, database_url):
     assert "…" not in by_site and all(site in by_site.split("</figure>")[-2] for site in sites)
     by_week = words(viewer.get("/reports", params=MONTH | {"by": "week"}))
     assert re.findall(r"(\d+ \w+ 2026) \(part\): 0 ", by_week)[:1] == ["4 Apr 2026"]
-    assert re.findall(r"(\S+) \(part\)", printed(database_url, "performance", MONTH, "--by", "week"))[0] == "2026-04-04"
+    parts = re.findall(r"(\S+) \(part\)", printed(database_url, "performance", MONTH, "--by", "week"))
+    assert parts[:2] == ["2026-03-14", "2026-04-04"]  # The feed's first week, and the period's last.
     assert re.search(r">\d+ Dec 2025</text>", viewer.get("/reports?first=2025-12-01&last=2026-01-10").text)
 
 

@@ -178,6 +178,7 @@ LARGE = ReaderRecipe(
             {"conversations/second_thoughts": Draw(1.5, 0.7), "long": Draw(0.2, 0.1)}
             | dict.fromkeys([*_SHORT, *_ROUTINE, *_OBLIQUE, *_CARE, *_TALK], Draw(0.12, 0.08))
             | _public(others=0.6, crises=0.5, judged=0.3),
+            rounded=True,
         ),
         Stage(
             Schedule(epochs=1, rate=4e-4, layer_decay=1, frozen=6),
