@@ -100,6 +100,7 @@ def measure(pipeline, postgres, folder):
         token = run("token", "create", "bench", "--role", "ingest", folder=folder, **settings).stdout.strip()
         program = stack.enter_context(Program("serve", folder, settings))
         program.wait_until_ready(pipeline, seconds=600)
+        eventually(lambda: "model_degraded" not in program.readiness()["alarms"], 600)  # Every reader has loaded.
         database = stack.enter_context(psycopg.connect(settings["database_url"], autocommit=True))
         memory = {}
 
