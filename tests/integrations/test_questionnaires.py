@@ -263,6 +263,16 @@ def test_a_server_that_refuses_forms_is_a_fault_only_if_they_were_asked_for(open
 
 
 @sqlite_only
+def test_a_password_in_the_servers_address_is_not_stored(open_clinic, fhir):
+    settings = fhir.settings()
+    clinic = open_clinic(fhir=settings | {"base_url": settings["base_url"].replace("//", "//feed:hunter2@")})
+    fhir.fault = lambda *_: Answer(200, {"resourceType": "Bundle", "type": "searchset"})
+    assert poll(clinic, FORMS) is None
+    searched = [row.name for row in clinic.rows(schema.duties) if row.name.startswith("search:")]
+    assert searched == [f"search:{settings['base_url']}/{kind}" for kind in ("Observation", "QuestionnaireResponse")]
+
+
+@sqlite_only
 @pytest.mark.parametrize("columns", ["q1, q9", "json_object('1', q1, '9', q9) AS answers", "9 AS item, q9 AS answer"])
 def test_a_sql_query_gives_a_column_for_each_item_or_json_or_a_row_for_each(open_clinic, tmp_path, columns):
     with closing(sqlite3.connect(tmp_path / "emr.db")) as emr, emr:

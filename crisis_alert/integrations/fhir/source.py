@@ -9,6 +9,8 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 from urllib.parse import parse_qsl
 
+import httpx
+
 from crisis_alert.detection.questionnaires.rules import load_rules
 from crisis_alert.integrations.fhir.communications import binaries_named, message_from_communication
 from crisis_alert.integrations.fhir.fetches import FHIR, FHIR_FORMS, full_reference
@@ -111,7 +113,7 @@ class FhirFormsSource(FhirReader):
             Search(self._server, RESPONSE, [], by_date="authored"),
             Search(self._server, OBSERVATION, [("code", codes)], by_date="date"),
         ]
-        self._address = fhir.base_url
+        self._address = httpx.URL(fhir.base_url).copy_with(userinfo=b"")  # It is stored, so without a password.
         self._needed = {RESPONSE, OBSERVATION} if fhir.questionnaires else set()
         self.refused: dict[str, float] = {}
         """The kinds that the server does not let us search, each with when it last said so."""
