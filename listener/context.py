@@ -1,13 +1,14 @@
 """What every route needs, as FastAPI dependencies."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated
 
 from fastapi import Depends, Request
 
 from crisis_alert.settings import Settings
 from crisis_alert.store.database import Database
+from listener.refused_pushes import RefusedPushes
 
 AUTHENTICATED = "authenticated"
 """The key in a request's state that frees it from the server's bounds on strangers."""
@@ -22,6 +23,7 @@ class Context:
     demo: bool = False
     can_assess: Callable[[], bool] | None = None
     """Given when this process runs the alerter too."""
+    refused: RefusedPushes = field(default_factory=RefusedPushes)
 
 
 async def _context(request: Request) -> Context:

@@ -13,6 +13,7 @@ from crisis_alert.integrations.slack.interactions import Interactions
 from crisis_alert.integrations.slack.socket import Socket
 from listener import api, errors, health, ingest, integrations, questionnaires, web
 from listener.context import Context
+from listener.refused_pushes import NoteAnswers
 from listener.watch import Watch
 
 
@@ -31,6 +32,7 @@ def create_app(context: Context) -> FastAPI:
         {**integrations.error_forms, "/v1/": errors.as_json, "/slack/": errors.as_json, "/": web.error_page},
     )
     web.install(app)
+    app.add_middleware(NoteAnswers, refused=context.refused, clock=context.db.clock)
     return app
 
 

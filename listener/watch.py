@@ -30,7 +30,8 @@ class Watch:
         try:
             db.end_frozen_sessions()
             with db.begin() as tx:
-                health.check_in(tx, self._name, Half.LISTENER, settings)
+                failing = " ".join(f"{way_in}:{code}" for way_in, code in self._context.refused.lasting(tx.now).items())
+                health.check_in(tx, self._name, Half.LISTENER, settings, failing=failing or None)
                 running, writable = health.status(tx, settings).running, db.can_write(tx)
         except SQLAlchemyError:
             writable = False

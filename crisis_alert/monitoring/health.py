@@ -117,6 +117,8 @@ class Status:
     """`model_degraded` is among the alarms only because the model has yet to load."""
     failing_steps: list[str]
     """Of escalation, in any running alerter."""
+    refusing: dict[str, str]
+    """The ways in at which a running listener keeps refusing pushes, each with its HTTP status."""
 
 
 def status(tx: Transaction, settings: Settings) -> Status:
@@ -138,6 +140,6 @@ def status(tx: Transaction, settings: Settings) -> Status:
     running = {half.value: sum(row.half == half for row in rows) for half in Half}
     loading = bool(worst and worst.degraded and all(row.loading for row in current if row.degraded))
     failing = sorted({step for row in current for step in (row.failing or "").split()})
-    return Status(
-        worst.pipeline if worst else None, worst.model_version if worst else None, faults, running, loading, failing
-    )
+    refusing = dict(it.split(":") for row in rows if row.half == Half.LISTENER for it in (row.failing or "").split())
+    pipeline, version = (worst.pipeline, worst.model_version) if worst else (None, None)
+    return Status(pipeline, version, faults, running, loading, failing, refusing)

@@ -103,6 +103,9 @@ class Watchdog:
             yield "model_degraded", degraded
         if status.failing_steps:
             yield "escalation", f"Escalation keeps failing at {', '.join(status.failing_steps)}. See the alerter's log."
+        for way_in, code in status.refusing.items():
+            mend = "The audit trail gives the reason." if code in ("401", "403") else "Its sender was told the reason."
+            yield f"pushes_refused:{way_in}", f"Pushes to /v1/{way_in} keep being refused, with HTTP {code}. {mend}"
         settled = running_for > timedelta(seconds=self._limits.stale_seconds)
         if settled and not status.running[Half.LISTENER] and health.listener_has_run(tx):
             yield "listener_stale", "No listener is running. Pushed messages and clicks are not being received."

@@ -380,7 +380,7 @@ processes = Table(
     Column("degraded", Text),
     # The configured model is on its way, and has not failed.
     _flag("loading"),
-    # The steps of escalation that keep failing in this process.
+    # What keeps failing here: an alerter's steps of escalation, or a listener's ways in, each as `name:HTTP status`.
     Column("failing", Text),
 )
 

@@ -12,6 +12,7 @@ _WORDS = {
     "sweep_failing": _NOT_ARRIVING,
     "silent_feed": _NOT_ARRIVING,
     "listener_stale": _NOT_ARRIVING,
+    "pushes_refused": _NOT_ARRIVING,
     "token_expired": _NOT_ARRIVING,
     "token_expiring": "Messages still arrive, but a token must soon be replaced. Tell whoever runs the service.",
     "time_zone": "Messages carry the wrong time, and some may be missed.",
