@@ -16,8 +16,9 @@ LOSSES = (
 if __name__ == "__main__":
     seed = int(sys.argv[1]) if len(sys.argv) > 1 else 1
     with tempfile.TemporaryDirectory() as folder:
+        drills = Drills(Path(folder))  # First, since it stops the run if a tool is missing.
         figures = asdict(Crash(Path(folder), messages=20_000, seconds=300, every=8, seed=seed).run())
-        figures |= Drills(Path(folder)).run()
+        figures |= drills.run()
     for name, value in figures.items():
         print(f"{name:42}{value}")
     sys.exit(any(figures[name] for name in LOSSES) or figures["duplicates"] >= figures["crises"] / 200)

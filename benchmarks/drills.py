@@ -37,6 +37,8 @@ class Drills:
     def __init__(self, folder):
         self.folder, self.offset = folder, folder / "clock"
         self.sent, self.numbers = set(), itertools.count()
+        found = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
+        self.faketime = next(found, None) or sys.exit("Install faketime.")
 
     def run(self):
         """Yields each figure's name and value."""
@@ -53,9 +55,8 @@ class Drills:
             yield "drills: undelivered", len(self.sent - self._posted())
 
     def _start(self, stack):
-        library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None) or sys.exit("Install faketime.")
         self.offset.write_text("+0")
-        clock = {"LD_PRELOAD": str(library), "FAKETIME_TIMESTAMP_FILE": str(self.offset)}
+        clock = {"LD_PRELOAD": str(self.faketime), "FAKETIME_TIMESTAMP_FILE": str(self.offset)}
         clock |= {
             "FAKETIME_CACHE_DURATION": "1",
             "FAKETIME_DONT_FAKE_MONOTONIC": "1",
