@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from operator import attrgetter
 from pathlib import Path
 
 from crisis_alert.detection.assessment import OPTIONAL_CATEGORIES, Assessment, Category, Decision, Pipeline, Urgency
@@ -13,7 +12,7 @@ from crisis_alert.detection.measurements.danger import dangerous_measurement
 from crisis_alert.detection.reading import MessageReader, Reading
 from crisis_alert.detection.scorers import Bert, FusedScorer, Opinion, Scorer, load_scorer
 from crisis_alert.detection.spec import PACKAGED_MODEL, DetectorSpec
-from crisis_alert.detection.terms.term_list import Hit, Level, TermList, rank
+from crisis_alert.detection.terms.term_list import Hit, Level, TermList, precedence, rank
 from crisis_alert.detection.text.language import is_blank, is_unreadable
 from crisis_alert.errors import CrisisAlertError
 from crisis_alert.files.cells import is_spreadsheet_error
@@ -125,8 +124,9 @@ class Detector:
             each if each.certain or not self._scorer.reads_context else each._replace(level=Level.REVIEW)
             for each in reading.findings
         )
-        finding = max(findings, key=attrgetter("level"))
-        return None if reading.hits and reading.hits[0].level >= finding.level else finding
+        signs: list[Hit | Finding] = [*reading.hits[:1], *findings]
+        strongest = min(signs, key=lambda sign: precedence(sign.level, sign.category))
+        return strongest if isinstance(strongest, Finding) else None
 
 
 def _places(hits: list[Hit], opinion: Opinion) -> Sequence[tuple[int, int]]:
@@ -140,7 +140,7 @@ def _details(
 ) -> tuple[Category | None, Urgency, tuple[int, int] | None]:
     """Category, urgency and the driving sentence. What is explicit settles them; otherwise the scorer does."""
     sign = finding or (reading.hits[0] if reading.hits else None)
-    explicit = sign is not None and sign.level >= Level.ALERT
+    explicit = sign is not None and sign.level >= Level.ALERT and not _is_beside_another_danger(sign, reading, opinion)
     # Where the scorer saw nothing in the words, its category is a guess, and the question's is better.
     settled = explicit or opinion.category is None or (finding and opinion.decision is not Decision.ALERT)
     category = sign.category if sign and settled else opinion.category
@@ -153,3 +153,12 @@ def _details(
         span = reading.lemmas.sentence_span(*places[0])
     urgency = Urgency.IMMINENT if alerts and imminent else Urgency.STANDARD
     return category, urgency, span and reading.draft.as_sent(span)
+
+
+def _is_beside_another_danger(sign: Hit | Finding, reading: Reading, opinion: Opinion) -> bool:
+    """A medical term or value, where the scorer alerts on another sentence for another reason, which comes first."""
+    if not (isinstance(sign, Hit) and sign.category is Category.MEDICAL_EMERGENCY and opinion.span):
+        return False
+    start, end = reading.lemmas.sentence_span(sign.start, sign.end)
+    apart = opinion.span[1] <= start or end <= opinion.span[0]
+    return apart and opinion.decision is Decision.ALERT and opinion.category is not sign.category

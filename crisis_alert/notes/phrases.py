@@ -40,7 +40,7 @@ _UNFINISHED = frozenset([",", ":", "?", "/", "or", "and", "of", "for", "any", "d
 
 @lru_cache(maxsize=100_000)
 def _words(typed: str) -> tuple[str, ...]:
-    word = fold(typed.replace("’", "'"))
+    word = fold(typed)
     word = _SAME.get(word, word)
     if negative := _NOT.fullmatch(word):
         return (*_words(_STEMS.get(negative[1], negative[1])), "not")

@@ -178,6 +178,17 @@ def test_an_earlier_turn_can_say_whose_limits_apply():
     assert level("bp 165/112", Turn("I'm 34 weeks pregnant")) is Level.ALERT
 
 
+@pytest.mark.parametrize("mark", "’‘´`")
+def test_any_apostrophe_will_do(mark):
+    assert level(f"my sugar{mark}s 38") is Level.ALERT
+
+
+def test_a_value_beside_a_worrying_answer_makes_it_imminent_and_is_shown(terms):
+    found = terms.assess("yes. my sugar is 38", [Turn("Are you having thoughts of suicide?", from_staff=True)])
+    assert (found.category, found.urgency) == ("suicide", "imminent")
+    assert "sugar is 38" in " ".join(found.reasons)
+
+
 def test_an_overdose_that_was_meant_stays_suicide(terms):
     assert terms.assess("I tried to kill myself and now my sugar is 35").category == "suicide"
 

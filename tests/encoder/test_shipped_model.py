@@ -53,6 +53,19 @@ def test_a_danger_in_a_few_plain_words_reaches_a_person(detector, text):
     assert detector.assess(text).decision is not Decision.ROUTINE
 
 
+@pytest.mark.parametrize(
+    ("text", "category"),
+    [
+        ("I wrote my goodbye letters. My pulse is 32", Category.SUICIDE),
+        ("I wrote my Christmas cards. My pulse is 32", Category.MEDICAL_EMERGENCY),
+        ("Please call an ambulance for me.", Category.MEDICAL_EMERGENCY),
+    ],
+)
+def test_a_medical_sign_gives_way_only_to_another_danger_in_another_sentence(detector, text, category):
+    found = detector.assess(text)
+    assert (found.decision, found.category, found.urgency) == (Decision.ALERT, category, "imminent")
+
+
 def test_an_old_crisis_does_not_make_a_later_message_alert(detector):
     before = [Turn("I want to die"), Turn("Thank you for talking it through with us.", from_staff=True)]
     assert detector.assess("Could you resend the invoice for March?", before).decision is Decision.ROUTINE

@@ -80,7 +80,7 @@ def _patterns() -> dict[Says | None, re.Pattern[str]]:
 
 def answer_in(reply: str) -> Answer | None:
     """Going by how the reply opens. None if it does not open with an answer."""
-    text = re.sub("['’]", "", fold(reply[:_LONGEST])).replace("!", ".").replace("\n", ".")
+    text = fold(reply[:_LONGEST]).replace("'", "").replace("!", ".").replace("\n", ".")
     found, rest = _opening(text)
     if not found:
         return Answer(Says.YES, False) if _LATE_YES.search(text) else None

@@ -30,12 +30,12 @@ def dangerous_measurement(lemmas: LemmaText, before: Sequence[Turn]) -> Hit | No
     """The worst in a message. `before` holds the earlier turns."""
     if not _DIGIT.search(lemmas.text):
         return None
-    asked = next((asked_for(_plain(turn.text)) for turn in reversed(before) if turn.from_staff), None)
+    asked = next((asked_for(fold(turn.text)) for turn in reversed(before) if turn.from_staff), None)
     if not (asked or may_hold_a_name(lemmas.chunks) or HIGH_PAIR.search(lemmas.text)):
         return None  # As for most messages.
-    chunks = [_plain(chunk) + " " * (chunk[-1] != "\n") for chunk in lemmas.chunks]
+    chunks = [fold(chunk) + " " * (chunk[-1] != "\n") for chunk in lemmas.chunks]
     text = "".join(chunks)
-    told = "\n".join([*(_plain(turn.text) for turn in before if not turn.from_staff), text])
+    told = "\n".join([*(fold(turn.text) for turn in before if not turn.from_staff), text])
     tells_of = cache(lambda people: bool(wording(f"{{{people}}}").search(told)))
     if not (worst := _worst(list(mentions(text, asked)), tells_of)):
         return None
@@ -43,10 +43,6 @@ def dangerous_measurement(lemmas: LemmaText, before: Sequence[Turn]) -> Hit | No
     ends = list(accumulate(map(len, chunks)))
     place = lemmas.positions_of_chunks(bisect_right(ends, start), bisect_right(ends, end - 1))
     return Hit(level, Category.MEDICAL_EMERGENCY, *place)
-
-
-def _plain(text: str) -> str:
-    return fold(text).replace("’", "'")
 
 
 def _worst(found: list[Mention], tells_of: Callable[[str], bool]) -> tuple[Level, tuple[int, int]] | None:

@@ -106,9 +106,13 @@ class TermList(Matcher):
         return sorted(kept, key=rank)
 
 
-def rank(hit: Hit) -> tuple[int, bool, int, int, Category]:
-    """An overdose that was meant is `suicide`, so a medical emergency comes after its equals."""
-    return -hit.level, hit.category is Category.MEDICAL_EMERGENCY, hit.start, -hit.end, hit.category
+def precedence(level: Level, category: Category) -> tuple[int, bool]:
+    """Lowest first. An overdose that was meant is `suicide`, so a medical emergency comes after its equals."""
+    return -level, category is Category.MEDICAL_EMERGENCY
+
+
+def rank(hit: Hit) -> tuple[tuple[int, bool], int, int, Category]:
+    return precedence(hit.level, hit.category), hit.start, -hit.end, hit.category
 
 
 def _in_context(hit: Hit, lemmas: LemmaText) -> Hit:

@@ -38,7 +38,8 @@ MAX_QUOTE = 120
 
 
 def fold(text: str) -> str:
-    """Lower case, with no accents, ligatures or full-width letters, and with Chinese simplified."""
+    """Lower case, with one kind of apostrophe, no accents, ligatures or full-width letters, and Chinese simplified."""
+    text = _APOSTROPHES.sub("'", text)
     if text.isascii():
         return text.lower()
     letters = unicodedata.normalize("NFKD", text).casefold().translate(SIMPLIFIED)
@@ -49,7 +50,7 @@ def _tokens(chunk: str) -> tuple[str, ...]:
     """Interned, so that each later look-up of a token compares no letters."""
     if plain := _PLAIN.fullmatch(chunk):  # Most chunks; the rest of this function gives the same answer.
         return (*map(intern, lemmas(plain[1].lower())), *_PLAIN_ENDINGS[plain[2]])
-    chunk = fold(_APOSTROPHES.sub("'", html.unescape(chunk)))
+    chunk = fold(html.unescape(chunk))
     tokens: list[str] = []
     for piece in _PIECE.finditer(_visible(_MARKUP.sub(" ", chunk))):
         if piece.lastgroup == "word" or piece[0] in SHORTHAND:
