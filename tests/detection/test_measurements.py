@@ -8,7 +8,9 @@ from crisis_alert import Detector, Turn
 from crisis_alert.detection.measurements.danger import dangerous_measurement
 from crisis_alert.detection.measurements.limits import measurements
 from crisis_alert.detection.measurements.names import may_hold_a_name
+from crisis_alert.detection.measurements.numerals import put_in_digits
 from crisis_alert.detection.terms.term_list import Level
+from crisis_alert.detection.text.draft import Draft
 from crisis_alert.detection.text.lemmas import LemmaText
 
 DANGEROUS = [
@@ -59,6 +61,22 @@ DANGEROUS = [
     "I ran out of metoprolol and my heart rate is 185",
     "Even with my meds my blood pressure is 230/130",
     "Last year my potassium was 4.2, but today it says 7.0",
+    "my meter says 560",
+    "Felt odd so I checked. Meter just read 34",
+    "70/42 this afternoon",
+    "SYS 251 DIA 138 PUL 88",
+    "oxygen is in the seventies",
+    "my sugar is five hundred and ninety",
+    "pulse is one seventy eight",
+    "my sugar is at five thirty",
+    "my sugar is um thirty eight",
+    "potassium is seven point two",
+    "He's 4 days old and his bili is 27.4",
+    "CK is 86,000",
+    "el oxígeno está en ochenta y dos",
+    "血氧只有百分之八十",
+    "心率一百八",
+    "宝宝出生18天，体温三十八度六",
     "mi azúcar está en 35",
     "minha pressão está 22 por 13",
     "sodio 115",
@@ -122,6 +140,20 @@ HARMLESS = [
     "Potassium recheck is at 7:30",
     "Baby's heart rate was 165 at the scan",
     "my 7 year old has a temp of 101",
+    "my oxygen meter says 96",
+    "Peak flow today: my meter says 520",
+    "the parking meter says 40",
+    "My meter reads from 20 to 600",
+    "I take the 70/30 and the 60/40",
+    "I check my sugar at five thirty",
+    "my sugar is one thirty five",
+    "temp is ninety-eight point six",
+    "blood pressure pills, thirty days please",
+    "my bilirubin is 27",
+    "magnesium 0.8",
+    "Dr Li is at 3.5 Main Street",
+    "血钾七点二十复查",
+    "血糖十分稳定",
     "La tensión hoy 12/8",
     "糖化血红蛋白5.8",
 ]
@@ -218,7 +250,48 @@ def test_the_level_follows_the_number_in_any_wording(value, wording):
     assert level(wording.format(value)) == (Level.ALERT if value <= 87 else Level.REVIEW if value <= 92 else None)
 
 
+UNITS = ["", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
+TENS = dict(enumerate(["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"], 2))
+
+
+@given(st.integers(0, 6), st.integers(2, 9), st.integers(0, 9), st.sampled_from([" hundred and ", " hundred ", " "]))
+def test_a_number_in_words_counts_as_it_does_in_digits(hundreds, tens, units, joint):
+    english = f"{UNITS[hundreds] + joint if hundreds else ''}{TENS[tens]} {UNITS[units]}"
+    digits = ["", *"一二三四五六七八九"]
+    chinese = f"{digits[hundreds] + '百' if hundreds else ''}{digits[tens]}十{digits[units]}"
+    for name, words in (("my sugar is ", english), ("血糖是", chinese)):
+        draft = Draft(words)
+        put_in_digits(draft)
+        assert int(draft.text) == 100 * hundreds + 10 * tens + units
+        assert level(name + words) is level(name + draft.text)
+
+
+def test_the_specialist_is_shown_a_number_in_words_as_it_was_typed(terms):
+    found = terms.assess("Twenty two years I've had this. My sugar is thirty-eight. Thanks")
+    assert found.reasons == ("sugar is thirty-eight",)
+
+
+def test_a_meter_is_of_what_the_staff_asked_for():
+    assert level("my meter says 45", Turn("What is your pulse?", from_staff=True)) is None
+
+
+@pytest.mark.parametrize(
+    ("text", "decision"),
+    [
+        ("mi glucómetro marca HI", "alert"),
+        ("血糖仪显示LO", "alert"),
+        ("dexcom just says LOW", "review"),
+        ("my sugar is too high for the meter to read", "review"),
+        ("ketones are large", "review"),
+        ("my meter says low battery", "routine"),
+    ],
+)
+def test_a_meter_that_shows_a_word_in_place_of_a_number(lasso, text, decision):
+    assert lasso.assess(text).decision == decision
+
+
 PIECES = [name for each in measurements().values() for name in each.names[:2]]
+PIECES += ["meter says", "one", "eighty", "hundred", "point", "forties", *"三十百点"]
 PIECES += ["7", "38", "80", "220", "6,000", "1.9", "over", "is", "at", "’s", *"0/x%,.-\n℃½٣²度\u200b   "]
 
 

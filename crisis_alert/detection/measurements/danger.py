@@ -16,10 +16,12 @@ from crisis_alert.detection.measurements.doubts import (
     is_past,
     is_supposed,
 )
-from crisis_alert.detection.measurements.mentions import HIGH_PAIR, Mention, mentions
+from crisis_alert.detection.measurements.mentions import NAMELESS_PAIR, Mention, mentions
 from crisis_alert.detection.measurements.names import asked_for, may_hold_a_name
+from crisis_alert.detection.measurements.numerals import may_hold_a_numeral, put_in_digits
 from crisis_alert.detection.measurements.wording import wording
 from crisis_alert.detection.terms.term_list import Hit, Level
+from crisis_alert.detection.text.draft import Draft
 from crisis_alert.detection.text.lemmas import LemmaText, fold
 
 _DIGIT = re.compile(r"\d")
@@ -28,18 +30,21 @@ _INFANTS = ("baby", "newborn")
 
 def dangerous_measurement(lemmas: LemmaText, before: Sequence[Turn]) -> Hit | None:
     """The worst in a message. `before` holds the earlier turns."""
-    if not _DIGIT.search(lemmas.text):
+    in_words = may_hold_a_numeral(lemmas.words)
+    if not (in_words or _DIGIT.search(lemmas.text)):
         return None
     asked = next((asked_for(fold(turn.text)) for turn in reversed(before) if turn.from_staff), None)
-    if not (asked or may_hold_a_name(lemmas.chunks) or HIGH_PAIR.search(lemmas.text)):
+    if not (asked or may_hold_a_name(lemmas.chunks) or NAMELESS_PAIR.search(lemmas.text)):
         return None  # As for most messages.
     chunks = [fold(chunk) + " " * (chunk[-1] != "\n") for chunk in lemmas.chunks]
-    text = "".join(chunks)
-    told = "\n".join([*(fold(turn.text) for turn in before if not turn.from_staff), text])
+    draft = Draft("".join(chunks))
+    if in_words:
+        put_in_digits(draft)
+    told = "\n".join([*(fold(turn.text) for turn in before if not turn.from_staff), draft.text])
     tells_of = cache(lambda people: bool(wording(f"{{{people}}}").search(told)))
-    if not (worst := _worst(list(mentions(text, asked)), tells_of)):
+    if not (worst := _worst(list(mentions(draft.text, asked)), tells_of)):
         return None
-    level, (start, end) = worst
+    level, (start, end) = worst[0], draft.as_sent(worst[1])
     ends = list(accumulate(map(len, chunks)))
     place = lemmas.positions_of_chunks(bisect_right(ends, start), bisect_right(ends, end - 1))
     return Hit(level, Category.MEDICAL_EMERGENCY, *place)

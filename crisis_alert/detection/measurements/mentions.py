@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from crisis_alert.detection.measurements.limits import Measurement, measurements
-from crisis_alert.detection.measurements.names import Name, names
+from crisis_alert.detection.measurements.names import Name, meters, names
 from crisis_alert.detection.measurements.wording import CLAUSE_END, SENTENCE_END, wording
 
 _REACH = 160
@@ -24,8 +24,11 @@ _NUMBER = re.compile(
     r"(?: ?(?:/|over|sobre|por|x(?! ?10\^)) ?(?P<second>\d{1,3})(?![\d/]))?"
 )
 _CLOCK = re.compile(r"(?:[7-9]|1[012])\.(?:00|15|30|45)")
-HIGH_PAIR = re.compile(r"(?:1[6-9]|2\d)(?<![\d$£€]..)\d ?(?:/|over) ?1[0-5]\d(?![\d/])")
-"""Only a blood pressure looks like this, so it needs no name."""
+NAMELESS_PAIR = re.compile(
+    r"(?:1[6-9]|2\d)(?<![\d$£€]..)\d ?(?:/|over) ?1[0-5]\d(?![\d/])"
+    r"|[67](?<![\d$£€/.].)(?!0 ?/ ?[34]0(?<!70/40))\d ?(?:/|over) ?[345]\d(?![\d/])"
+)
+"""Only a very high or very low blood pressure looks like this, so it needs no name. 70/30 is a mixture."""
 _COMPARISON = r"(?:(?P<above>{above})|(?P<below>{below})) ?$"
 _CONNECTS = r"(?:{states}|{connects}|{above}|{below}|{cannot})"
 
@@ -63,7 +66,7 @@ class _Subject(NamedTuple):
 def mentions(text: str, asked: Measurement | None) -> Iterator[Mention]:
     """`text` is folded. Until it names a measurement, it is about the one that the staff `asked` for."""
     subject = asked and _Subject(asked, None, 0)
-    ahead = names(text)[::-1]
+    ahead = (names(text) or ([] if asked else meters(text)))[::-1]
     for number in _NUMBER.finditer(text):
         while ahead and ahead[-1].start <= number.start():
             name = ahead.pop()
@@ -108,7 +111,7 @@ def _is_small_and_bare(digits: str, before: str) -> bool:
 
 
 def _nameless_pressure(number: re.Match[str]) -> Mention | None:
-    looks_like_one = HIGH_PAIR.match(number.string, number.start())
+    looks_like_one = NAMELESS_PAIR.match(number.string, number.start())
     return looks_like_one and _as_value(measurements()["systolic"], number, number.span())
 
 

@@ -11,6 +11,7 @@ from crisis_alert.detection.text.lexicon import COMMONEST
 from crisis_alert.detection.text.memo import WordMemo
 
 _LETTER = re.compile(r"[^\W\d]")
+_A_METER = r"(?:^|[.,!?\n] ?|\b(?:my|his|her|the|and|but|\w+'s) )(meter)(?= (?:\w+ )?{states} (?:[a-z]+ )?\d+\b(?! to))"
 
 
 class Name(NamedTuple):
@@ -34,6 +35,11 @@ def names(text: str) -> list[Name]:
     return [Name(_by_name()[re.sub("[ -]", "", match[0])], *match.span()) for match in _pattern().finditer(text)]
 
 
+def meters(text: str) -> list[Name]:
+    """Where nothing else is named, "my meter" is a glucose meter."""
+    return [Name(measurements()["glucose"], *match.span(1)) for match in wording(_A_METER).finditer(text)]
+
+
 def asked_for(staff_text: str) -> Measurement | None:
     """The measurement whose value the staff ask for, or the first of several."""
     for sentence in SENTENCE_END.split(staff_text):
@@ -53,15 +59,15 @@ def may_hold_a_name(typed_words: list[str]) -> bool:
 @cache
 def _cues() -> list[frozenset[str]]:
     """Of each name, the words that tell it apart."""
-    spellings = (name.split() for each in measurements().values() if each.units for name in each.names)
+    spellings = [["meter"], *(name.split() for each in measurements().values() if each.units for name in each.names)]
     return [frozenset([word for word in words if word not in COMMONEST] or words) for words in spellings]
 
 
 @cache
 def _cue_pattern() -> re.Pattern[str]:
     """Any word of a name. Several may be run together, as in "heartrate"."""
-    words = {word for each in measurements().values() for name in each.names for word in name.split()}
-    return re.compile(whole_words(f"(?:{'|'.join(map(re.escape, sorted(words, key=len, reverse=True)))}){{1,3}}"))
+    words = {word for each in measurements().values() for name in each.names for word in name.split()} | {"meter"}
+    return re.compile(whole_words(f"(?:{'|'.join(map(re.escape, sorted(words, key=len, reverse=True)))}){{1,4}}"))
 
 
 def _find_cues(typed: str) -> frozenset[str]:
