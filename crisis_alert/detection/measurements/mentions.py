@@ -26,9 +26,9 @@ _NUMBER = re.compile(
 _CLOCK = re.compile(r"(?:[7-9]|1[012])\.(?:00|15|30|45)")
 NAMELESS_PAIR = re.compile(
     r"(?:1[6-9]|2\d)(?<![\d$£€]..)\d ?(?:/|over) ?1[0-5]\d(?![\d/])"
-    r"|[67](?<![\d$£€/.].)(?!0 ?/ ?[34]0(?<!70/40))\d ?(?:/|over) ?[345]\d(?![\d/])"
+    r"|[67](?<![\d$£€/.].)\d ?(?:/|over) ?[345]\d(?![\d/])"
 )
-"""Only a very high or very low blood pressure looks like this, so it needs no name. 70/30 is a mixture."""
+"""Only a very high or very low blood pressure looks like this, so it needs no name."""
 _COMPARISON = r"(?:(?P<above>{above})|(?P<below>{below})) ?$"
 _CONNECTS = r"(?:{states}|{connects}|{above}|{below}|{cannot})"
 
@@ -96,6 +96,8 @@ def _as_value(measurement: Measurement, number: re.Match[str], span: tuple[int, 
     values, has_unit = measurement.values(amount, before, after), bool(measurement.units_written(after))
     if not values or (second and not (measurement.second and float(second) < amount)):
         return None
+    if number["decade"] and wording("{an_age}[ -]$").search(before):
+        return None
     if not (has_unit or second) and wording(r"(?:-\d+)?[ -]?{other_units}").match(after):
         return None
     if measurement.second:
@@ -111,8 +113,11 @@ def _is_small_and_bare(digits: str, before: str) -> bool:
 
 
 def _nameless_pressure(number: re.Match[str]) -> Mention | None:
-    looks_like_one = NAMELESS_PAIR.match(number.string, number.start())
-    return looks_like_one and _as_value(measurements()["systolic"], number, number.span())
+    """Not a mixture or a split, such as 70/30."""
+    if not (pair := NAMELESS_PAIR.match(number.string, number.start())):
+        return None
+    is_a_split = sum(map(int, re.findall(r"\d+", pair[0]))) == 100
+    return None if is_a_split else _as_value(measurements()["systolic"], number, number.span())
 
 
 def _before_name(number: re.Match[str], name: Name) -> Mention | None:
