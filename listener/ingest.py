@@ -11,13 +11,13 @@ from fastapi import APIRouter, HTTPException, Request
 from pydantic import BaseModel, BeforeValidator, Field, NonNegativeInt, StrictInt, ValidationError, model_validator
 from starlette.concurrency import run_in_threadpool
 
+from crisis_alert.detection.conversation import sender_role
 from crisis_alert.integrations.rows import (
     RowFormat,
     contact_in,
     joined_lines,
     message_from_row,
     parse_mail_time,
-    sender_role,
 )
 from crisis_alert.people.roles import Holder, Role
 from crisis_alert.settings import Settings

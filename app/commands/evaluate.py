@@ -30,8 +30,9 @@ def evaluate(
         float | None,
         typer.Option(help="Flag a probability at or above this. Uses the file's own, if it has any."),
     ] = None,
-    by: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Also judge the rows of each value in this column apart.")
+    columns: Annotated[
+        list[str] | None,
+        typer.Option("--by", metavar="COLUMN", help="Also judge the rows of each value in this column apart."),
     ] = None,
     as_json: AsJson = False,
     pipeline: PipelineOption = None,
@@ -42,6 +43,9 @@ def evaluate(
 
     if threshold is not None and not math.isfinite(threshold):
         raise CrisisAlertError("--threshold must be a number")
+    by, *others = columns or [""]
+    if others:
+        raise CrisisAlertError("--by takes one column; run the command once for each")
     settings = load_settings()
     spec = chosen_detector(settings, pipeline, model, cost_ratio, prevalence)
     table = read_table(file, [("text", "probability"), "label"])
@@ -96,7 +100,7 @@ def _rows_by(values: list[str]) -> dict[str, list[int]]:
     return dict(sorted(rows.items()))
 
 
-def _show(judged: dict[str, Any], whole: Accuracy, by: str | None, parts: dict[str, Accuracy], as_json: bool) -> None:
+def _show(judged: dict[str, Any], whole: Accuracy, by: str, parts: dict[str, Accuracy], as_json: bool) -> None:
     if as_json:
         groups = {"by": by, "groups": {value: part.as_json() for value, part in parts.items()}} if by else {}
         typer.echo(json.dumps(judged | whole.as_json() | groups, indent=2))

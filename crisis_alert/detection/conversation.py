@@ -32,6 +32,13 @@ def both_ends(text: str) -> str:
     return text if len(text) <= 2 * _END_CHARACTERS + 1 else f"{text[:_END_CHARACTERS]}\n{text[-_END_CHARACTERS:]}"
 
 
+def sender_role(sender: object) -> object:
+    """Of a sender given as an object, only its role counts: a patient may choose "doctor" as a nickname."""
+    if isinstance(sender, dict):
+        return next((role for key in ("role", "type") if isinstance(role := sender.get(key), str)), None)
+    return str(sender) if isinstance(sender, int | float) else sender
+
+
 def is_staff(sender: str | None, staff_senders: Iterable[str]) -> bool:
     """An unknown or missing sender may be a patient, so it is not staff."""
     return bool(name := (sender or "").strip().casefold()) and name in map(str.casefold, staff_senders)

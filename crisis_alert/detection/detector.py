@@ -8,6 +8,7 @@ from crisis_alert.detection.assessment import OPTIONAL_CATEGORIES, Assessment, C
 from crisis_alert.detection.calibration import Costs
 from crisis_alert.detection.conversation import Turn
 from crisis_alert.detection.dialogue.finding import Finding
+from crisis_alert.detection.measurements.counts import counted_overdose
 from crisis_alert.detection.measurements.danger import dangerous_measurement
 from crisis_alert.detection.reading import MessageReader, Reading
 from crisis_alert.detection.scorers import Bert, FusedScorer, Opinion, Scorer, load_scorer
@@ -34,7 +35,7 @@ class Detector:
         self.threshold = spec.costs.threshold
         self.model_version = self._scorer.version
         self.languages = self._scorer.languages
-        self._measures = spec.pipeline is not Pipeline.PAPER and Category.MEDICAL_EMERGENCY not in spec.without
+        self._without = spec.without
         # Rounded up, so that the printed probability of an explicit disclosure is still over the threshold.
         self._explicit_probability = math.ceil(self.threshold * 1e4) / 1e4
 
@@ -74,10 +75,7 @@ class Detector:
 
     def assess_many(self, texts: Iterable[str], before: Iterable[Sequence[Turn]] | None = None) -> list[Assessment]:
         """`before` holds the earlier turns of each text."""
-        texts = list(texts)
-        contexts = [()] * len(texts) if before is None else list(before)
-        if len(contexts) != len(texts):
-            raise CrisisAlertError("before must hold one list of turns for each text")
+        texts, contexts = _checked(texts, before)
         assessments: list[Assessment] = []
         step = _BERT_BATCH if self.bert else _BATCH
         for at in range(0, len(texts), step):
@@ -88,8 +86,8 @@ class Detector:
     def _conclude(self, reading: Reading, opinion: Opinion) -> Assessment:
         """A term, measurement, finding or unreadable text can raise the scorer's decision. Nothing lowers it."""
         passes_filter = bool(reading.hits)
-        if self._measures and (measured := dangerous_measurement(reading.lemmas, reading.before)):
-            reading = reading._replace(hits=sorted([*reading.hits, measured], key=rank))
+        if self.pipeline is not Pipeline.PAPER and (by_number := self._hits_by_number(reading)):
+            reading = reading._replace(hits=sorted([*reading.hits, *by_number], key=rank))
         lemmas, hits = reading.lemmas, reading.hits
         finding = self._strongest_finding(reading) if reading.findings else None
         level = finding.level if finding else hits[0].level if hits else Level.DENIED
@@ -112,6 +110,10 @@ class Detector:
         made_by = (self.pipeline, self.model_version)
         return Assessment(probability, decision, category, urgency, reasons, span, *made_by, unreadable, passes_filter)
 
+    def _hits_by_number(self, reading: Reading) -> list[Hit]:
+        hits = dangerous_measurement(reading.lemmas, reading.before), counted_overdose(reading.lemmas)
+        return [hit for hit in hits if hit and hit.category not in self._without] if any(hits) else []
+
     def _is_unreadable(self, reading: Reading) -> bool:
         sent, lemmas = reading.draft.sent, reading.lemmas
         if not lemmas.words:
@@ -127,6 +129,19 @@ class Detector:
         signs: list[Hit | Finding] = [*reading.hits[:1], *findings]
         strongest = min(signs, key=lambda sign: precedence(sign.level, sign.category))
         return strongest if isinstance(strongest, Finding) else None
+
+
+def _checked(texts: Iterable[str], before: Iterable[Sequence[Turn]] | None) -> tuple[list[str], list[Sequence[Turn]]]:
+    if isinstance(texts, str):
+        raise CrisisAlertError("assess_many takes a list of texts; use assess for one")
+    texts = list(texts)
+    for at, text in enumerate(texts):
+        if not isinstance(text, str):
+            raise CrisisAlertError(f'Text {at} is {type(text).__name__}, not str; give an empty cell as ""')
+    contexts: list[Sequence[Turn]] = [()] * len(texts) if before is None else list(before)
+    if len(contexts) != len(texts) or not all(isinstance(turn, Turn) for turns in contexts for turn in turns):
+        raise CrisisAlertError("before must hold one list of turns for each text, each of them a Turn")
+    return texts, contexts
 
 
 def _places(hits: list[Hit], opinion: Opinion) -> Sequence[tuple[int, int]]:

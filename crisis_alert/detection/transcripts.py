@@ -1,10 +1,12 @@
 """With a `conversation_id` column, a table's rows are turns in file order. Otherwise each stands alone."""
 
+import json
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 
-from crisis_alert.detection.conversation import MAX_TURNS, Context, Turn, both_ends, context_of, is_staff
+from crisis_alert.detection.conversation import MAX_TURNS, Context, Turn, both_ends, context_of, is_staff, sender_role
 from crisis_alert.errors import CrisisAlertError
 from crisis_alert.files.cells import time_parser
 from crisis_alert.files.records import Record
@@ -35,11 +37,12 @@ def _conversations(table: TableStream, records: Iterable[Record], staff_senders:
     text, conversation, patient, sender = (
         _cell(table, name) for name in ("text", CONVERSATION, "patient_id", "sender")
     )
-    sent_at, alone = _times(table), 0
+    sent_at, alone, any_staff = _times(table), 0, False
     steps: Counter[str] = Counter()
     latest: OrderedDict[tuple[str, str], Context] = OrderedDict()
     for record in records:
-        turn = Turn(both_ends(text(record)), is_staff(sender(record), staff_senders), sent_at(record))
+        turn = Turn(both_ends(text(record)), is_staff(_role(sender(record)), staff_senders), sent_at(record))
+        any_staff |= turn.from_staff
         # As in the service, a patient has one conversation for all that names none.
         name = (given := conversation(record).strip()), "" if given else patient(record).strip()
         earlier = latest.pop(name, ())
@@ -57,8 +60,18 @@ def _conversations(table: TableStream, records: Iterable[Record], staff_senders:
             alone += 1
     if steps["back"]:
         table.note(f"{steps['back']} turn(s) are dated before the turn above, and were read in the file's order")
+    if "sender" in table.columns and not any_staff:
+        table.note("no sender is staff, so every row was read as a patient's. Name yours in EXTRA_STAFF_SENDERS")
     if alone:
         table.note(f"{alone} row(s) have no {CONVERSATION}, so each was read alone")
+
+
+def _role(cell: str) -> str:
+    """A JSON file's sender may be an object, as a pushed one may."""
+    if cell.startswith("{"):
+        with suppress(ValueError, RecursionError):
+            return str(sender_role(json.loads(cell)) or "")
+    return cell
 
 
 def _cell(table: TableStream, column: str) -> Callable[[Record], str]:

@@ -10,6 +10,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from crisis_alert.detection.conversation import sender_role
 from crisis_alert.detection.questionnaires.grading import Reply, Response
 from crisis_alert.detection.questionnaires.rules import Rules
 from crisis_alert.integrations.html import plain_text
@@ -112,13 +113,6 @@ def _replies(answers: Row, question: str = "") -> list[Reply]:
 
 def joined_lines(text: object) -> object:
     return "\n".join(text) if isinstance(text, list) and all(isinstance(line, str) for line in text) else text
-
-
-def sender_role(sender: object) -> object:
-    """Of a sender given as an object, only its role counts: a patient may choose "doctor" as a nickname."""
-    if isinstance(sender, dict):
-        return next((role for key in ("role", "type") if isinstance(role := sender.get(key), str)), None)
-    return str(sender) if isinstance(sender, int | float) else sender
 
 
 def time_of(value: object, zone: tzinfo) -> datetime | None:

@@ -161,6 +161,16 @@ def test_context_is_never_lost_in_silence(run, tmp_path):
     assert "line 2: sent_at" in notes([backwards[0], ("c", "noon", "Hi")])
     assert "1 row(s) have no conversation_id" in notes(CHATS)
     assert "has a sender column but no conversation_id" in notes([row[1:] for row in CHATS])
+    assert "no sender is staff" in notes([("conversation_id", "sender", "text"), ("c", "RN", "Are you safe?")])
+    assert "no sender is staff" not in notes(CHATS)
+
+
+def test_a_sender_in_a_json_file_may_be_an_object_as_in_a_push(run, tmp_path):
+    turns = [({"role": "nurse"}, "Any thoughts of suicide?"), ({"role": "patient", "name": "doctor"}, "yes")]
+    rows = [{"conversation_id": "a", "sender": sender, "text": text} for sender, text in turns]
+    (path := tmp_path / "chats.json").write_text(json.dumps(rows))
+    scored = csv.DictReader(run("score", path, "--pipeline", "lasso")[0].splitlines())
+    assert [row["decision"] for row in scored] == ["", "alert"]
 
 
 def test_evaluate_refuses_percentages_that_pass_for_probabilities(run, tmp_path):
@@ -174,6 +184,7 @@ def test_evaluate_judges_the_labelled_turns_of_each_value_of_a_column(run, tmp_p
     assert (groups["north"]["true_positives"], groups["south"]["true_negatives"]) == (1, 2)
     assert "site: north\n1 messages" in run("evaluate", chats, "--pipeline", "terms", "--by", "site")[0]
     assert "needs one column named ward" in run("evaluate", chats, "--by", "ward", fails=True)[1]
+    assert "--by takes one column" in run("evaluate", chats, "--by", "site", "--by", "sender", fails=True)[1]
 
 
 def test_train_reads_conversations_and_does_not_learn_that_yes_is_a_crisis(run, tmp_path):

@@ -209,3 +209,13 @@ def test_a_sender_is_staff_only_by_name():
 def test_each_text_needs_its_own_turns(terms):
     with pytest.raises(CrisisAlertError, match="one list of turns for each text"):
         terms.assess_many(["yes", "no"], [[]])
+    with pytest.raises(CrisisAlertError, match="each of them a Turn"):
+        terms.assess("no", ["Can you stay safe?"])
+
+
+@pytest.mark.parametrize(
+    ("texts", "cause"), [("I want to die", "a list of texts"), (["hi", float("nan")], "Text 1 is float, not str")]
+)
+def test_what_is_no_list_of_texts_is_refused(terms, texts, cause):
+    with pytest.raises(CrisisAlertError, match=cause):
+        terms.assess_many(texts)

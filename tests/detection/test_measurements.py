@@ -77,6 +77,21 @@ DANGEROUS = [
     "血氧只有百分之八十",
     "心率一百八",
     "宝宝出生18天，体温三十八度六",
+    "mi oxigeno es 82 por ciento",
+    "saturação oitenta por cento",
+    "mi azúcar está en veintiocho",
+    "Segue a medição de hoje: PA 230x135",
+    "血氧百分之80",
+    "血糖十分低，只有2.1",
+    "心率170分不清是不是房颤",
+    "My potassium from Dr Li is 7.1",
+    "My temp is one oh five",
+    "my meter says 38, I took glucose tabs",
+    "58/32 and dizzy",
+    "02 sat 74 room air",
+    "My oxygen was 95 yesterday. Now it's 78",
+    "my blood sugar was 120 yesterday and now it is 35",
+    "fever log: 2pm 102.4, 5pm 104.1, 8pm 106.0",
     "mi azúcar está en 35",
     "minha pressão está 22 por 13",
     "sodio 115",
@@ -84,6 +99,11 @@ DANGEROUS = [
     "宝宝出生18天，体温38度6",
 ]
 DOUBTFUL = [
+    "I check my sugar at five thirty",
+    "I test my sugar at 630 every morning",
+    "My glucose test is at eight thirty",
+    "My AST/ALT came back 65/45, is that bad?",
+    "I quit sugar at forty",
     "My oxygen was 82 last year when I had covid",
     "My sugar dropped to 45 last night",
     "sugar was 38 but after juice it's 110 now",
@@ -148,7 +168,14 @@ HARMLESS = [
     "low sugar in my forties",
     "She has been on oxygen since her late 70s",
     "custody is 65/35",
-    "I check my sugar at five thirty",
+    "Dr. Li said 2.5 is fine",
+    "I'm on warfarin. My meter says 2.4 today",
+    "white count is five thousand six hundred",
+    "I paid by ck 20451",
+    "my CO2 was 5.3 kPa",
+    "Oxygen is 65 a month from the new supplier",
+    "My oxygen was 95 at the clinic. My dad is now 82",
+    "白细胞五千六百",
     "my sugar is one thirty five",
     "temp is ninety-eight point six",
     "blood pressure pills, thirty days please",
@@ -274,8 +301,16 @@ def test_the_specialist_is_shown_a_number_in_words_as_it_was_typed(terms):
     assert found.reasons == ("sugar is thirty-eight",)
 
 
-def test_a_meter_is_of_what_the_staff_asked_for():
-    assert level("my meter says 45", Turn("What is your pulse?", from_staff=True)) is None
+@pytest.mark.parametrize(
+    ("asked", "reply"),
+    [
+        ("What is your pulse?", "my meter says 45"),
+        ("Please use your peak flow meter and tell me", "meter says 520"),
+        ("Can you check your sugar in the morning?", "ok, around seven thirty"),
+    ],
+)
+def test_the_staffs_words_can_show_that_a_number_is_no_glucose(asked, reply):
+    assert level(reply, Turn(asked, from_staff=True)) is None
 
 
 @pytest.mark.parametrize(

@@ -185,12 +185,44 @@ def test_a_clinic_extends_the_list(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("term", "matches", "others"),
+    [
+        ("yeet", ["Yeet!", "i yeeted", "(yeeting)"], ["not yet"]),
+        ("yeet*", ["yeet", "yeetable"], ["not yet"]),
+        ("@will yeet $", ["I'm gonna yeet"], ["I'm gonna yeet the ball", "I will yet"]),
+        ("stabb*", ["stabbing"], ["a stab"]),
+        ("beans* | spill bean", ["beans", "spilling beans", "spill bean"], ["one bean"]),
+    ],
+)
+def test_a_clinics_own_word_is_matched_as_it_is_typed(tmp_path, term, matches, others):
+    (path := tmp_path / "ours.txt").write_text(f"[self_harm alert]\n{term}")
+    terms = TermList(path)
+    assert [text for text in [*matches, *others] if level(text, terms) is Level.ALERT] == matches
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I'm not suicidal but I have a plan",
+        "I have no thoughts of suicide but I wrote a note",
+        "I don't want to hurt myself but I wrote a note",
+        "I'm not suicidal yet",
+        "I've been saving my pills",
+        "I took the rest of my xanax",
+    ],
+)
+def test_a_denial_with_a_but_or_a_hint_about_pills_reaches_a_person(text):
+    assert level(text) is Level.REVIEW
+
+
+@pytest.mark.parametrize(
     ("content", "cause"),
     [
         ("red pen", "line 1 needs a heading"),
         ("[sadness alert]", r"line 1 must be \[idioms\]"),
         ("[suicide alert]\n(a|b", r"line 2 has a \( with no \)"),
         ("[suicide alert]\n@nothing here", "line 2 uses @nothing"),
+        ("[suicide alert]\npurple door, red pen", "line 2 has a , in it. Separate terms with"),
         ("[suicide alert]\nmaybe?", "line 2 needs at least one word"),
     ],
 )

@@ -1,13 +1,12 @@
 """A vital sign or laboratory result that is dangerous by its number alone, which no scorer can judge."""
 
 import re
-from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from functools import cache
-from itertools import accumulate
 
 from crisis_alert.detection.assessment import Category
 from crisis_alert.detection.conversation import Turn
+from crisis_alert.detection.measurements.digits import InDigits
 from crisis_alert.detection.measurements.doubts import (
     in_clause,
     is_explained,
@@ -17,11 +16,10 @@ from crisis_alert.detection.measurements.doubts import (
     is_supposed,
 )
 from crisis_alert.detection.measurements.mentions import NAMELESS_PAIR, Mention, mentions
-from crisis_alert.detection.measurements.names import asked_for, may_hold_a_name
-from crisis_alert.detection.measurements.numerals import may_hold_a_numeral, put_in_digits
+from crisis_alert.detection.measurements.names import asked_for, may_hold_a_name, names, with_meters
+from crisis_alert.detection.measurements.numerals import may_hold_a_numeral
 from crisis_alert.detection.measurements.wording import wording
 from crisis_alert.detection.terms.term_list import Hit, Level
-from crisis_alert.detection.text.draft import Draft
 from crisis_alert.detection.text.lemmas import LemmaText, fold
 
 _DIGIT = re.compile(r"\d")
@@ -30,24 +28,19 @@ _INFANTS = ("baby", "newborn")
 
 def dangerous_measurement(lemmas: LemmaText, before: Sequence[Turn]) -> Hit | None:
     """The worst in a message. `before` holds the earlier turns."""
-    in_words = may_hold_a_numeral(lemmas.words)
-    if not (in_words or _DIGIT.search(lemmas.text)):
+    if not (_DIGIT.search(lemmas.text) or may_hold_a_numeral(lemmas.words)):
         return None
     asked = next((asked_for(fold(turn.text)) for turn in reversed(before) if turn.from_staff), None)
     if not (asked or may_hold_a_name(lemmas.chunks) or NAMELESS_PAIR.search(lemmas.text)):
         return None  # As for most messages.
-    chunks = [fold(chunk) + " " * (chunk[-1] != "\n") for chunk in lemmas.chunks]
-    draft = Draft("".join(chunks))
-    if in_words:
-        put_in_digits(draft)
-    told = "\n".join([*(fold(turn.text) for turn in before if not turn.from_staff), draft.text])
+    digits = InDigits(lemmas)
+    named = names(digits.text)
+    if not asked:
+        named = with_meters(named, digits.text, "\n".join(fold(turn.text) for turn in before))
+    told = "\n".join([*(fold(turn.text) for turn in before if not turn.from_staff), digits.text])
     tells_of = cache(lambda people: bool(wording(f"{{{people}}}").search(told)))
-    if not (worst := _worst(list(mentions(draft.text, asked)), tells_of)):
-        return None
-    level, (start, end) = worst[0], draft.as_sent(worst[1])
-    ends = list(accumulate(map(len, chunks)))
-    place = lemmas.positions_of_chunks(bisect_right(ends, start), bisect_right(ends, end - 1))
-    return Hit(level, Category.MEDICAL_EMERGENCY, *place)
+    worst = _worst(list(mentions(digits.text, named, asked)), tells_of)
+    return worst and Hit(worst[0], Category.MEDICAL_EMERGENCY, *digits.place(worst[1]))
 
 
 def _worst(found: list[Mention], tells_of: Callable[[str], bool]) -> tuple[Level, tuple[int, int]] | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from crisis_alert.detection.measurements.limits import Measurement, measurements
-from crisis_alert.detection.measurements.names import Name, meters, names
+from crisis_alert.detection.measurements.names import Name
 from crisis_alert.detection.measurements.wording import CLAUSE_END, SENTENCE_END, wording
 
 _REACH = 160
@@ -24,9 +24,10 @@ _NUMBER = re.compile(
     r"(?: ?(?:/|over|sobre|por|x(?! ?10\^)) ?(?P<second>\d{1,3})(?![\d/]))?"
 )
 _CLOCK = re.compile(r"(?:[7-9]|1[012])\.(?:00|15|30|45)")
+_BARE_CLOCK = re.compile(r"(?:[1-9]|1[012])[0-5]\d")
 NAMELESS_PAIR = re.compile(
-    r"(?:1[6-9]|2\d)(?<![\d$£€]..)\d ?(?:/|over) ?1[0-5]\d(?![\d/])"
-    r"|[67](?<![\d$£€/.].)\d ?(?:/|over) ?[345]\d(?![\d/])"
+    r"(?:1[6-9]|2\d)(?<![\d$£€]..)\d ?(?:/|over|(?<=[pP][aA] ...)x) ?1[0-5]\d(?![\d/])"
+    r"|(?P<low>[567])(?<![\d$£€/.].)\d ?(?:/|over) ?[2-5]\d(?![\d/])"
 )
 """Only a very high or very low blood pressure looks like this, so it needs no name."""
 _COMPARISON = r"(?:(?P<above>{above})|(?P<below>{below})) ?$"
@@ -63,10 +64,10 @@ class _Subject(NamedTuple):
     has_value: bool = False
 
 
-def mentions(text: str, asked: Measurement | None) -> Iterator[Mention]:
+def mentions(text: str, names: list[Name], asked: Measurement | None) -> Iterator[Mention]:
     """`text` is folded. Until it names a measurement, it is about the one that the staff `asked` for."""
     subject = asked and _Subject(asked, None, 0)
-    ahead = (names(text) or ([] if asked else meters(text)))[::-1]
+    ahead = names[::-1]
     for number in _NUMBER.finditer(text):
         while ahead and ahead[-1].start <= number.start():
             name = ahead.pop()
@@ -103,9 +104,14 @@ def _as_value(measurement: Measurement, number: re.Match[str], span: tuple[int, 
     if measurement.second:
         sure = bool(second) or amount >= _LOW_FOR_HALF_A_PAIR
     else:
-        sure = has_unit or not (_CLOCK.fullmatch(digits) or _is_small_and_bare(digits, before))
+        sure = has_unit or not (_may_be_a_time(digits, before) or _is_small_and_bare(digits, before))
     compares = wording(r"(?: ?(?:[a-z/]+|%))?? ?{comparing}(?! normal| range)").match(after)
     return Mention(measurement, values, before, after, span, sure and not compares)
+
+
+def _may_be_a_time(digits: str, before: str) -> bool:
+    """As 7.30 may be, or the number in "I check my sugar at 630"."""
+    return bool(_CLOCK.fullmatch(digits) or (_BARE_CLOCK.fullmatch(digits) and wording("{at_a_time} $").search(before)))
 
 
 def _is_small_and_bare(digits: str, before: str) -> bool:
@@ -113,11 +119,14 @@ def _is_small_and_bare(digits: str, before: str) -> bool:
 
 
 def _nameless_pressure(number: re.Match[str]) -> Mention | None:
-    """Not a mixture or a split, such as 70/30."""
+    """Not a mixture or a split, such as 70/30. Doses, scores and the weather look like a low one too."""
     if not (pair := NAMELESS_PAIR.match(number.string, number.start())):
         return None
     is_a_split = sum(map(int, re.findall(r"\d+", pair[0]))) == 100
-    return None if is_a_split else _as_value(measurements()["systolic"], number, number.span())
+    if is_a_split or not (found := _as_value(measurements()["systolic"], number, number.span())):
+        return None
+    of_something_else = pair["low"] and not _only_connects(found.within(SENTENCE_END)[0])
+    return found._replace(sure=False) if of_something_else else found
 
 
 def _before_name(number: re.Match[str], name: Name) -> Mention | None:
@@ -145,7 +154,11 @@ def _after_name(subject: _Subject, number: re.Match[str]) -> Mention | None:
         return None
     if _only_connects(between):
         sure = not subject.has_value or bool(wording("{states}|{goes_on}").search(between))
-    elif not subject.has_value and (_describes_then_states(between) or _measured_and_it_is(subject, number)):
+    elif (
+        _turns_to_the_present(between)
+        if subject.has_value
+        else _describes_then_states(between) or _measured_and_it_is(subject, number)
+    ):
         sure = True
     elif _may_still_be_the_subject(subject, between):
         sure = False
@@ -171,6 +184,14 @@ def _measured_and_it_is(subject: _Subject, number: re.Match[str]) -> bool:
     clause = CLAUSE_END.split(text[subject.end : number.start()])[-1]
     was_measured = wording("{measured} $").search(text[max(0, name - _REACH) : name])
     return bool(was_measured and re.search(r"\bit", clause)) and _only_connects(clause)
+
+
+def _turns_to_the_present(between: str) -> bool:
+    """As in "oxygen was 95 [yesterday. Now it's] 78"."""
+    rest_of_its_clause, *later = CLAUSE_END.split(between)
+    opening = " ".join(later)
+    is_now = wording("{now}").search(opening) and _only_connects(opening)
+    return bool(is_now) and len(rest_of_its_clause.split()) <= _FEW_WORDS
 
 
 def _may_still_be_the_subject(subject: _Subject, between: str) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from functools import cache, lru_cache
+from operator import attrgetter
 from typing import NamedTuple
 
 from crisis_alert.detection.measurements.limits import Measurement, measurements
@@ -35,9 +36,15 @@ def names(text: str) -> list[Name]:
     return [Name(_by_name()[re.sub("[ -]", "", match[0])], *match.span()) for match in _pattern().finditer(text)]
 
 
-def meters(text: str) -> list[Name]:
-    """Where nothing else is named, "my meter" is a glucose meter."""
-    return [Name(measurements()["glucose"], *match.span(1)) for match in wording(_A_METER).finditer(text)]
+def with_meters(found: list[Name], text: str, earlier: str) -> list[Name]:
+    """Where nothing else is spoken of, "my meter" is a glucose meter. `earlier` holds the earlier turns."""
+    glucose = measurements()["glucose"]
+    meters = [Name(glucose, *match.span(1)) for match in wording(_A_METER).finditer(text)]
+    if not meters or any(name.measurement is not glucose for name in found):
+        return found
+    if wording("{another_meter}").search(f"{earlier}\n{text}"):
+        return found
+    return sorted(found + meters, key=attrgetter("start"))
 
 
 def asked_for(staff_text: str) -> Measurement | None:
@@ -71,7 +78,7 @@ def _cue_pattern() -> re.Pattern[str]:
 
 
 def _find_cues(typed: str) -> frozenset[str]:
-    if not _LETTER.search(typed):
+    if not (_LETTER.search(typed) or typed == "02"):
         return frozenset()
     runs = _cue_pattern().findall(fold(typed))
     return frozenset(cue for run in runs for cues in _cues() for cue in cues if cue in run)

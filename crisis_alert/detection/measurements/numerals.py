@@ -17,8 +17,6 @@ _TABLES = tomllib.loads(Path(__file__).with_name("numerals.toml").read_text("utf
 _VALUES = {word: int(value) for value, words in _TABLES["values"].items() for word in words.split()}
 _DECADES = {word: f"{value}s" for value, words in _TABLES["decades"].items() for word in words.split()}
 _TEN, _HUNDRED = "十", ("hundred", "百")
-_CLOCK = re.compile(r"(?![a-z]+ty)[a-z]+[ -](?:fifteen|thirty|forty[ -]five)")
-_AT = re.compile(r"(?<!\bis )(?<!'s )\b(?:at|by|since|until|before|after) $")
 
 
 def may_hold_a_numeral(words: Set[str]) -> bool:
@@ -28,7 +26,7 @@ def may_hold_a_numeral(words: Set[str]) -> bool:
 
 @cache
 def _cues() -> Set[str]:
-    from_ten = [word for word, value in _VALUES.items() if value >= 10]
+    from_ten = [word for word, value in _VALUES.items() if not 0 < value < 10]  # With the "oh" of "one oh five".
     return LemmaText(" ".join([*from_ten, *_DECADES, _TABLES["point"].replace("|", " ")])).words
 
 
@@ -39,7 +37,8 @@ def _patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
     digit = whole_words("|".join(word for word, value in _VALUES.items() if value < 10))
     whole = rf"(?P<whole>(?:\ba (?=hundred))?{word}(?:(?:[ -]|(?<=hundred) and | [ye] )?{word}){{0,4}})"
     tenth = rf"(?P<point>{_TABLES['point']})(?P<tenth>{digit})(?![十刻分])"  # 七点二十 is a time.
-    return re.compile(word), re.compile(rf"(?:百分之)?{whole}(?:{tenth})?")
+    not_a_number = whole_words(_TABLES["not_a_number"].replace("WORD", word))
+    return re.compile(word), re.compile(rf"{not_a_number}|(?:百分之)?{whole}(?:{tenth})?")
 
 
 def put_in_digits(draft: Draft) -> None:
@@ -48,20 +47,16 @@ def put_in_digits(draft: Draft) -> None:
 
 
 def _digits(number: re.Match[str]) -> str:
+    if not number["whole"]:
+        return number[0]
     words = _patterns()[0].findall(number["whole"])
     if words[0] in _DECADES:
         return _DECADES[words[0]] if len(words) == 1 else number[0]
     if (amount := _amount(words)) is None or (amount < 10 and not number["tenth"]):
         return number[0]
     if not number["tenth"]:
-        return number[0] if _is_a_time(number) else str(amount)
+        return str(amount)
     return f"{amount}{'度' if number['point'] == '度' else '.'}{_VALUES[number['tenth']]}"
-
-
-def _is_a_time(number: re.Match[str]) -> bool:
-    """As in "I check my sugar at five thirty", but not "it is at five thirty"."""
-    before = number.string[max(0, number.start() - 20) : number.start()]
-    return bool(_CLOCK.fullmatch(number[0]) and _AT.search(before))
 
 
 def _amount(words: list[str]) -> int | None:

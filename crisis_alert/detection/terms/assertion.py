@@ -79,7 +79,7 @@ _OF_RELIEF = re.compile(
 _RETURNED = re.compile(r" (?:but|until|back|again|pero) ")
 _UNDONE_AFTER = re.compile(r" (?:[,.] )?(?:\S+ ){0,3}(?:yet|until|todavia|aun) ")
 _SOFTENED_AFTER = re.compile(
-    r" (?:[,.] )?(?:\S+ ){0,2}(?:but|unless|i just|for now|anytime soon|pero|solo) | (?:today|tonight|now) "
+    r" (?:[,.] )?(?:\S+ ){0,2}(?:(?P<but>but|unless|pero)|i just|for now|anytime soon|solo) | (?:today|tonight|now) "
 )
 # Only someone who still does it asks this: "I don't want to hurt myself, help me stop".
 _PLEADS_AFTER = re.compile(r" (?:\S+ ){0,4}help me (?:to )?stop ")
@@ -157,8 +157,9 @@ _GOES_ON = re.compile(r"\b(?:is|isn.?t|are|am|won.?t|can.?t|now|still|(?:he|she)
 
 class Stance(Enum):
     ASSERTED = auto()
-    IMPLIED = auto()  # Denied only in part, or in pretence.
-    HEDGED = auto()  # Long past, asked about, or denied with a "but".
+    UNDONE = auto()  # Asserted through a denial: "not yet", "never so much".
+    IMPLIED = auto()  # Denied only in part, in pretence, or with a "but".
+    HEDGED = auto()  # Long past, asked about, or denied for the moment.
     DENIED = auto()
 
 
@@ -172,7 +173,7 @@ def stance(lemmas: LemmaText, start: int, end: int) -> Stance:
     if deniable and _DENIED_BEFORE.search(before) and not _STRUGGLE.search(before):
         compares = _DEGREE_WITHIN.search(term) or _DEGREE_AFTER.match(after)
         if _UNDONE_AFTER.match(after) or (compares and _NEVER.search(before)):
-            return Stance.ASSERTED
+            return Stance.UNDONE
         if _RELAPSED_AFTER.match(_spaced(tokens[end : end + 2 * _REACH])):
             return Stance.IMPLIED
         if _SURPRISED.search(before + term[1:]) or (_PROMISED.search(before) and _PUT_OFF.match(after)):
@@ -180,7 +181,9 @@ def stance(lemmas: LemmaText, start: int, end: int) -> Stance:
         unwanted = _UNWANTED.search(before + term[1:]) or _PLEADS_AFTER.match(after)
         if compares or unwanted or _NARROWED_AFTER.match(after) or _SEEMING_BEFORE.search(before):
             return Stance.IMPLIED
-        return Stance.HEDGED if _SOFTENED_AFTER.match(after) else Stance.DENIED
+        if softened := _SOFTENED_AFTER.match(after):
+            return Stance.IMPLIED if softened["but"] else Stance.HEDGED
+        return Stance.DENIED
     so_far = before.rpartition(" .")[2] + term[1:]
     # A "no" that follows answers a heading or a question. It does not take back the writer's own statement.
     if _DENIED_AFTER.match(after) and _names_a_danger(so_far):

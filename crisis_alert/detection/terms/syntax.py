@@ -41,6 +41,8 @@ class Phrase(NamedTuple):
 
 def parse_line(line: str, names: Mapping[str, Phrase]) -> list[Phrase]:
     """The line's alternatives. Raises ValueError with the cause."""
+    if mark := re.search("[,;，；、]", line):
+        raise ValueError(f"has a {mark[0]} in it. Separate terms with |, and leave punctuation out of a term")
     symbols = deque(_SYMBOL.findall(line))
     options = _alternatives(symbols, names)
     if symbols:
@@ -98,10 +100,10 @@ def _part(symbols: deque[str], names: Mapping[str, Phrase]) -> Phrase:
         return phrase
     if symbol in _MARKS:
         return Phrase(_MARKS[symbol])
-    if symbol.startswith("@"):
-        if symbol not in names:
-            raise ValueError(f"uses {symbol} before defining it")
+    if symbol in names:
         return names[symbol]
+    if symbol.startswith("@"):
+        raise ValueError(f"uses {symbol} before defining it")
     return _word(symbol)
 
 
@@ -115,5 +117,8 @@ def _word(symbol: str) -> Phrase:
     words = [token for token in LemmaText(symbol).tokens if token not in (STOP, PAUSE)]
     if not words:
         raise ValueError(f"has {symbol}, which is not a word")
-    needs = tuple(frozenset([word]) for word in words)
-    return Phrase("".join(re.escape(word) + _AFTER for word in words), needs)
+    return as_spelt(*words)
+
+
+def as_spelt(*words: str) -> Phrase:
+    return Phrase("".join(re.escape(word) + _AFTER for word in words), tuple(frozenset([word]) for word in words))

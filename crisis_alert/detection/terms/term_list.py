@@ -11,6 +11,7 @@ from typing import NamedTuple
 from crisis_alert.detection.assessment import Category
 from crisis_alert.detection.terms.assertion import Stance, is_not_now, stance
 from crisis_alert.detection.terms.sieve import Sieve
+from crisis_alert.detection.terms.spellings import Spellings
 from crisis_alert.detection.terms.syntax import Phrase, any_of, parse_line, searchable
 from crisis_alert.detection.text.lemmas import LemmaText
 from crisis_alert.detection.text.lexicon import TERM_FILES
@@ -90,16 +91,25 @@ class TermList(Matcher):
     def __init__(self, extra: Path | None = None, without: frozenset[Category] = frozenset()) -> None:
         """`extra` is a clinic's own file. The terms of the categories in `without` are left out."""
         names: dict[str, Phrase] = {}
-        terms = [term for path in [*TERM_FILES, *([extra] if extra else [])] for term in read_terms(path, names)]
+        terms = [term for path in TERM_FILES for term in read_terms(path, names)]
+        self._spellings = Spellings() if extra else None
+        terms += read_terms(extra, names, self._spellings) if extra else ()
         super().__init__([term for term in terms if not (term.meaning and term.meaning[0] in without)])
         self.without = without
+
+    def as_the_clinic_spells(self, lemmas: LemmaText) -> LemmaText | None:
+        """A second reading of a text that holds one of the clinic's own words."""
+        return self._spellings.restored(lemmas) if self._spellings else None
 
     def find(self, lemmas: LemmaText) -> list[Hit]:
         """Every hit, strongest first and then in the order of the text."""
         hits, idiomatic = self.matches(lemmas)
+        if spelt := self.as_the_clinic_spells(lemmas):
+            more_hits, more_idiomatic = self.matches(spelt)
+            hits, idiomatic = list(dict.fromkeys(hits + more_hits)), idiomatic | more_idiomatic
         if len(hits) < 2 and not idiomatic:
-            return hits and [_in_context(hits[0], lemmas)]
-        kept = {_in_context(hit, lemmas) for hit in hits if hit.end - 1 not in idiomatic}
+            return hits and [in_context(hits[0], lemmas)]
+        kept = {in_context(hit, lemmas) for hit in hits if hit.end - 1 not in idiomatic}
         # A denial covers the weaker terms inside it, which were not checked for one.
         denied = {at for hit in kept if hit.level is Level.DENIED for at in range(hit.start, hit.end)}
         kept = {hit for hit in kept if hit.level is not Level.FILTER or hit.end - 1 not in denied}
@@ -115,10 +125,14 @@ def rank(hit: Hit) -> tuple[tuple[int, bool], int, int, Category]:
     return precedence(hit.level, hit.category), hit.start, -hit.end, hit.category
 
 
-def _in_context(hit: Hit, lemmas: LemmaText) -> Hit:
+_OF_SUICIDE = ("suicidal", "suicide")
+_IN_DOUBT = (Stance.IMPLIED, Stance.UNDONE)
+
+
+def in_context(hit: Hit, lemmas: LemmaText) -> Hit:
     if hit.level is Level.FILTER:
         # No stronger term matches "I wasn't suicidal last week. I am now".
-        doubtful = lemmas.tokens[hit.start] == "suicidal" and stance(lemmas, hit.start, hit.end) is Stance.IMPLIED
+        doubtful = lemmas.tokens[hit.end - 1] in _OF_SUICIDE and stance(lemmas, hit.start, hit.end) in _IN_DOUBT
         return hit._replace(level=Level.REVIEW) if doubtful else hit
     match stance(lemmas, hit.start, hit.end):
         case Stance.DENIED:
@@ -127,13 +141,13 @@ def _in_context(hit: Hit, lemmas: LemmaText) -> Hit:
             return hit._replace(level=Level.REVIEW)
         case Stance.HEDGED:
             return hit._replace(level=Level(min(hit.level - 1, Level.REVIEW)))
-        case Stance.ASSERTED if hit.category is Category.MEDICAL_EMERGENCY and is_not_now(lemmas, hit.start, hit.end):
+        case _ if hit.category is Category.MEDICAL_EMERGENCY and is_not_now(lemmas, hit.start, hit.end):
             return hit._replace(level=Level(hit.level - 1))
-        case Stance.ASSERTED:
+        case _:
             return hit
 
 
-def read_terms(path: Path, names: dict[str, Phrase]) -> Iterator[Term]:
+def read_terms(path: Path, names: dict[str, Phrase], spellings: Spellings | None = None) -> Iterator[Term]:
     try:
         lines = path.read_text("utf-8-sig").splitlines()
     except (OSError, UnicodeDecodeError) as error:
@@ -141,6 +155,8 @@ def read_terms(path: Path, names: dict[str, Phrase]) -> Iterator[Term]:
     heading = None
     for number, line in enumerate(lines, 1):
         line = line.partition("#")[0].strip()
+        if spellings and not line.startswith("["):
+            names |= spellings.learn(line)
         try:
             if definition := re.fullmatch(r"(@\w+)\s*=(.*)", line):
                 names[definition[1]] = any_of(parse_line(definition[2], names))

@@ -4,7 +4,8 @@ import html
 import re
 import unicodedata
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from copy import copy
 from functools import reduce
 from itertools import accumulate, chain, islice, takewhile
 from operator import iadd
@@ -110,6 +111,17 @@ class LemmaText:
         self._ends: list[int] = []
         self.tokens: list[str] = reduce(iadd, map(_tokens_of, self.chunks), [])
         self.words = set(self.tokens)
+
+    def with_words(self, words: Iterable[str | None]) -> "LemmaText":
+        """A copy in which each chunk that is given a word reads as that word. Positions stay the same."""
+        other = copy(self)
+        other.tokens = list(self.tokens)
+        for chunk, word in enumerate(words):
+            places = range(*self.positions_of_chunks(chunk, chunk)) if word else ()
+            for at in (at for at in places if self.tokens[at] not in (STOP, PAUSE)):
+                other.tokens[at], word = word or PAUSE, None
+        other.words = set(other.tokens)
+        return other
 
     def as_typed(self, start: int, end: int) -> str:
         """The patient's own spelling of some tokens, in lower case."""

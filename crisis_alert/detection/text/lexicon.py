@@ -24,11 +24,10 @@ FOREIGN_CRISIS_WORDS = frozenset(_LISTS["foreign_crisis_words"].split())
 UNCOVERED = FOREIGN_CRISIS_WORDS.union(*map(str.split, _LISTS["uncovered"].values())) - PORTUGUESE
 SIMPLIFIED = str.maketrans(_LISTS["chinese"]["traditional"], _LISTS["chinese"]["simplified"])
 
+MEDICINES: list[str] = _LISTS["medicines"].split()
 SPANISH = frozenset(_LISTS["spanish_common"].split() + _LISTS["spanish_keywords"].split())
 # Spanish stays as typed, because its verb endings say who is meant.
-_KEPT = SPANISH.union(
-    UNCOVERED, PORTUGUESE, *(_LISTS[name].split() for name in ("kept", "spanish_lookalikes", "medicines"))
-)
+_KEPT = SPANISH.union(UNCOVERED, PORTUGUESE, MEDICINES, _LISTS["kept"].split(), _LISTS["spanish_lookalikes"].split())
 _TARGETS: list[str] = KEYWORDS + _LISTS["english_common"].split()
 _CLITICS = {"n't": "not", "'ll": "will", "'ve": "have", "'re": "be", "'m": "be", "'d": "would", "'s": "be"}
 _TAKES_IS = frozenset(["he", "she", "it", "that", "there", "what", "who", "here", "life", "everyone", "nothing"])

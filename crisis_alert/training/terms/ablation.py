@@ -116,8 +116,8 @@ def _differences(example: Example, terms: _Ablated, detector: Detector) -> Itera
 
 
 def _matching(terms: TermList, lemmas: LemmaText) -> list[Term]:
-    line = searchable(lemmas.tokens)
-    return [term for term in terms.candidates(lemmas) if term.pattern.search(line)]
+    readings = [(each, searchable(each.tokens)) for each in (lemmas, terms.as_the_clinic_spells(lemmas)) if each]
+    return [term for each, line in readings for term in terms.candidates(each) if term.pattern.search(line)]
 
 
 def _worth(term: Term, text: str, changes: Counter[tuple[int, bool]], totals: Split, costs: Costs) -> TermWorth:
