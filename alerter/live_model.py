@@ -47,7 +47,7 @@ class LiveModel:
         if version is None:
             return self._scoring.configured_loader
         with self._db.read() as tx:
-            return stored_loader(self._settings, registry.archive(tx, version), self._scoring.bert)
+            return stored_loader(self._settings, registry.archive(tx, version), self._scoring.bert, for_alerting=True)
 
     def _switch(self, version: str | None, load: Loader) -> str | None:
         """Returns the cause of a failure."""

@@ -24,7 +24,7 @@ class Scoring:
     @classmethod
     def of(cls, settings: Settings) -> "Scoring":
         """On the configured model, which shares the BERT scorer in use when a rollback returns to it."""
-        load = loader(settings, scorer=lambda: scoring.bert(), quick_only=True)
+        load = loader(settings, scorer=lambda: scoring.bert(), quick_only=True, for_alerting=True)
         scoring: Scoring = cls(Pipeline(settings.pipeline), load)
         return scoring
 
@@ -49,7 +49,7 @@ class Scoring:
         """Load what is missing, and see whether what failed works again."""
         with self._lock:
             for pipeline in self._order:
-                if pipeline in self._faults or pipeline not in self._detectors:
+                if pipeline in self._faults or not self._with_all_terms(pipeline):
                     self._try_to_load(pipeline)
             # Last, so that the quick reader is alerting while the others download.
             if readers := _readers(self.in_use):
@@ -95,7 +95,11 @@ class Scoring:
 
     def _loaded_or_new(self, pipeline: Pipeline) -> Detector:
         """A scorer that failed on one text is likely sound, and a second copy of BERT would double the memory."""
-        return self._detectors.get(pipeline) or self._load(pipeline)
+        return self._with_all_terms(pipeline) or self._load(pipeline)
+
+    def _with_all_terms(self, pipeline: Pipeline) -> Detector | None:
+        detector = self._detectors.get(pipeline)
+        return None if detector is None or detector.reader.terms.fault else detector
 
     def _note_fault(self, pipeline: Pipeline, error: Exception) -> None:
         self._faults[pipeline] = describe(error)
@@ -110,7 +114,7 @@ class Scoring:
     def fault(self) -> str | None:
         """Why the configured pipeline is not the one in use, or is not whole."""
         if (cause := self._faults.get(self.configured)) is None:
-            cause = _reader_fault(self.in_use)
+            cause = _missing_part(self.in_use)
             return cause and f"Alerting without {cause}"
         fallback = self.in_use.pipeline if self.in_use else "no pipeline"
         return f"Alerting on {fallback} in place of {self.configured}: {cause}"
@@ -130,9 +134,9 @@ class Scoring:
         if detector := self._detectors.get(pipeline):
             try:
                 # A reader may arrive, or fail, during the batch.
-                whole = pipeline == self.configured and not _reader_fault(detector)
+                whole = pipeline == self.configured and not _missing_part(detector)
                 results = detector.assess_many(texts, before)
-                degraded = not whole or bool(_reader_fault(detector))
+                degraded = not whole or bool(_missing_part(detector))
                 return [(result, degraded) for result in results]
             except Exception as error:
                 if len(texts) > 1:
@@ -147,6 +151,7 @@ def _readers(detector: Detector | None) -> Repairable | None:
     return bert if bert and isinstance(bert, Repairable) else None
 
 
-def _reader_fault(detector: Detector | None) -> str | None:
+def _missing_part(detector: Detector | None) -> str | None:
     readers = _readers(detector)
-    return readers.fault if readers else None
+    parts = [detector.reader.terms.fault if detector else None, readers.fault if readers else None]
+    return "; and without ".join(filter(None, parts)) or None

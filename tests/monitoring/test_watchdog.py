@@ -6,6 +6,7 @@ from itertools import cycle
 
 import pytest
 
+from alerter.service import Alerter
 from crisis_alert.detection.assessment import Decision, Pipeline
 from crisis_alert.detection.text import language
 from crisis_alert.errors import CrisisAlertError
@@ -190,7 +191,7 @@ class Better:
     pipeline, model_version, bert, languages = Pipeline.FULL, "better", None, frozenset({"en"})
 
     def __init__(self, breaks_on=(), decision=None):
-        self.breaks_on, self.decision = breaks_on, decision
+        self.breaks_on, self.decision, self.reader = breaks_on, decision, detector("lasso").reader
 
     def assess(self, text):
         if text in self.breaks_on:
@@ -242,6 +243,26 @@ def test_with_no_model_at_all_the_term_list_alerts(open_clinic):
     clinic.push(CRISIS)
     assert len(clinic.slack.cards) == 1
     assert watch(clinic) == {"status": "degraded", "pipeline": "terms", "alarms": ["model_degraded"]}
+
+
+@pytest.mark.parametrize("content", [None, "[suicide alert]\ngarden to bed, purple door"])
+def test_a_faulty_term_file_stops_no_other_alert_and_is_taken_up_once_mended(open_clinic, tmp_path, content):
+    path = tmp_path / "ours.txt"
+    if content:
+        path.write_text(content)
+    clinic = open_clinic(terms_file=path)
+    clinic.alerter = Alerter(clinic.db, clinic.settings)
+    clinic.alerter.prepare()
+    clinic.push(CRISIS)
+    clinic.push(VEILED)
+    assert watch(clinic) == {"status": "degraded", "pipeline": "lasso", "alarms": ["model_degraded"]}
+    assert "Alerting without the clinic's own terms" in clinic.slack.others[0]["text"]
+    assert len(clinic.slack.cards) == 1
+
+    path.write_text("[suicide alert]\ngarden to bed | purple door")
+    clinic.alerter.repair_model()
+    assert watch(clinic) == {"status": "ok", "pipeline": "lasso", "alarms": []}
+    assert [texts(card["blocks"])[1] for card in clinic.slack.cards] == [CRISIS, VEILED]
 
 
 def test_a_text_that_always_breaks_the_scorer_goes_to_a_person_and_spares_the_rest(open_clinic, caplog):

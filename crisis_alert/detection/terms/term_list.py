@@ -88,6 +88,9 @@ class Matcher:
 
 
 class TermList(Matcher):
+    fault: str | None = None
+    """What it lacks and why, if it stands in for a list that did not load."""
+
     def __init__(self, extra: Path | None = None, without: frozenset[Category] = frozenset()) -> None:
         """`extra` is a clinic's own file. The terms of the categories in `without` are left out."""
         names: dict[str, Phrase] = {}
