@@ -8,7 +8,7 @@ from crisis_alert.detection.assessment import OPTIONAL_CATEGORIES, Assessment, C
 from crisis_alert.detection.calibration import Costs
 from crisis_alert.detection.conversation import Turn
 from crisis_alert.detection.dialogue.finding import Finding
-from crisis_alert.detection.measurements.counts import counted_overdose
+from crisis_alert.detection.measurements.counts import count_in_reply, counted_overdose
 from crisis_alert.detection.measurements.danger import dangerous_measurement
 from crisis_alert.detection.reading import MessageReader, Reading
 from crisis_alert.detection.scorers import Bert, FusedScorer, Opinion, Scorer, load_scorer
@@ -111,7 +111,9 @@ class Detector:
         return Assessment(probability, decision, category, urgency, reasons, span, *made_by, unreadable, passes_filter)
 
     def _hits_by_number(self, reading: Reading) -> list[Hit]:
-        hits = dangerous_measurement(reading.lemmas, reading.before), counted_overdose(reading.lemmas)
+        lemmas, before = reading.lemmas, reading.before
+        count = counted_overdose(lemmas, reading.hits) or count_in_reply(lemmas, before)
+        hits = dangerous_measurement(lemmas, before), count
         return [hit for hit in hits if hit and hit.category not in self._without] if any(hits) else []
 
     def _is_unreadable(self, reading: Reading) -> bool:
@@ -138,10 +140,19 @@ def _checked(texts: Iterable[str], before: Iterable[Sequence[Turn]] | None) -> t
     for at, text in enumerate(texts):
         if not isinstance(text, str):
             raise CrisisAlertError(f'Text {at} is {type(text).__name__}, not str; give an empty cell as ""')
-    contexts: list[Sequence[Turn]] = [()] * len(texts) if before is None else list(before)
-    if len(contexts) != len(texts) or not all(isinstance(turn, Turn) for turns in contexts for turn in turns):
-        raise CrisisAlertError("before must hold one list of turns for each text, each of them a Turn")
+    if before is None:
+        return texts, [()] * len(texts)
+    contexts: list[Sequence[Turn]] = [[] if turns is None else _turns(turns) for turns in before]
+    if len(contexts) != len(texts):
+        raise CrisisAlertError("before must hold one list of turns for each text")
     return texts, contexts
+
+
+def _turns(given: Iterable[Turn]) -> list[Turn]:
+    turns = [] if isinstance(given, Turn) else list(given)
+    if isinstance(given, Turn) or not all(isinstance(turn, Turn) for turn in turns):
+        raise CrisisAlertError("The earlier turns of a text must be a list, each of them a Turn")
+    return turns
 
 
 def _places(hits: list[Hit], opinion: Opinion) -> Sequence[tuple[int, int]]:

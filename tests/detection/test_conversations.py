@@ -211,6 +211,10 @@ def test_each_text_needs_its_own_turns(terms):
         terms.assess_many(["yes", "no"], [[]])
     with pytest.raises(CrisisAlertError, match="each of them a Turn"):
         terms.assess("no", ["Can you stay safe?"])
+    with pytest.raises(CrisisAlertError, match="must be a list"):
+        terms.assess_many(["no"], [Turn("Can you stay safe?")])
+    assert terms.assess("no", iter([Turn("Can you stay safe?", from_staff=True)])).decision == "alert"
+    assert terms.assess("no", None).decision == "routine"
 
 
 @pytest.mark.parametrize(

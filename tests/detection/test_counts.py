@@ -4,14 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crisis_alert import Detector
+from crisis_alert import Detector, Turn
 from crisis_alert.detection.measurements.counts import counted_overdose
 from crisis_alert.detection.terms.term_list import Level
 from crisis_alert.detection.text.lemmas import LemmaText
 
 
 def level(text):
-    return (hit := counted_overdose(LemmaText(text))) and hit.level
+    return (hit := counted_overdose(LemmaText(text), [])) and hit.level
 
 
 @pytest.mark.parametrize(
@@ -20,6 +20,11 @@ def level(text):
         ("I just took 30 pills", "suicide"),
         ("I took 50 of my xanax", "suicide"),
         ("took like twenty of my sleeping pills", "suicide"),
+        ("I took all 30 of my pills at once", "suicide"),
+        ("I'm sorry baby I took 40 pills goodbye", "suicide"),
+        ("I want to die. I took 30 pills by mistake", "suicide"),
+        ("My boyfriend choked me. I took 50 of my pills.", "domestic_violence"),
+        ("took 40 tylenol", "suicide"),
         ("I swallowed 60 aspirin", "suicide"),
         ("me tomé 30 pastillas", "suicide"),
         ("tomei trinta comprimidos", "suicide"),
@@ -42,7 +47,12 @@ def test_many_pills_at_once_alert_as_imminent(lasso, text, category):
         "I've taken all 20 tablets and the cough is still there",
         "I took 30 pills years ago",
         "what would happen if I took 30 pills",
-        "I've taken 40 of them",
+        "I took 50 of my Zoloft this morning",
+        "I took 800 of the ibuprofen",
+        "I took 21 tablets for 7 days",
+        "I've taken 28 tablets and I need a refill",
+        "Someone took 30 of my pills.",
+        "Tomé 30 pastillas en un mes",
     ],
 )
 def test_a_count_that_may_be_a_dose_or_a_course_goes_to_a_person(text):
@@ -57,16 +67,38 @@ def test_a_count_that_may_be_a_dose_or_a_course_goes_to_a_person(text):
         "I never took 30 pills",
         "I took 15 minutes sorting pills",
         "I took 100 of my savings",
-        "我吃了15颗葡萄",
+        "I took 20 milligram tablets",
+        "I bought cookies and ate 15 of them",
+        "草莓很甜，我吃了20颗。",
     ],
 )
 def test_other_counts_are_nothing(text):
     assert level(text) is None
 
 
-@given(st.integers(1, 999), st.sampled_from(["I took {} pills", "Sorry. She's taken {} of her tablets!"]))
+@given(st.integers(1, 150), st.sampled_from(["I took {} pills", "Sorry. She's taken {} of her tablets!"]))
 def test_the_level_follows_the_count(count, wording):
     assert level(wording.format(count)) == (Level.IMMINENT if count >= 15 else Level.REVIEW if count >= 10 else None)
+
+
+@pytest.mark.parametrize(
+    ("asked", "reply", "decision"),
+    [
+        ("How many did you take?", "about 30 i think", "alert"),
+        ("How many pills did you take tonight?", "the whole bottle", "alert"),
+        ("¿Cuántas pastillas tomó?", "como treinta", "alert"),
+        ("你吃了多少片？", "三十多片", "alert"),
+        ("How much did you take?", "50", "review"),
+        ("Did you take your meds today?", "yes all 30", "review"),
+        ("Did you take your meds today?", "yes 50 mg", "routine"),
+        ("How many did you take?", "2", "routine"),
+        ("How many did you take last month?", "30", "routine"),
+        ("How many steps did you take?", "120", "routine"),
+    ],
+)
+def test_a_count_may_answer_the_staff(lasso, asked, reply, decision):
+    found = lasso.assess(reply, [Turn(asked, from_staff=True)])
+    assert found.decision == decision
 
 
 def test_only_an_accident_is_left_out_with_medical_emergencies():

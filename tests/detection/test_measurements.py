@@ -88,6 +88,11 @@ DANGEROUS = [
     "My temp is one oh five",
     "my meter says 38, I took glucose tabs",
     "58/32 and dizzy",
+    "I feel faint, 70/40",
+    "My meter says 550, I'm worried about ketoacidosis",
+    "I checked my sugar at 545 and I'm throwing up",
+    "My sugar hit 550 a week into the steroids",
+    "My Li is 2.8",
     "02 sat 74 room air",
     "My oxygen was 95 yesterday. Now it's 78",
     "my blood sugar was 120 yesterday and now it is 35",
@@ -99,7 +104,7 @@ DANGEROUS = [
     "宝宝出生18天，体温38度6",
 ]
 DOUBTFUL = [
-    "I check my sugar at five thirty",
+    "I'm on warfarin. My meter says 2.4 today",
     "I test my sugar at 630 every morning",
     "My glucose test is at eight thirty",
     "My AST/ALT came back 65/45, is that bad?",
@@ -169,7 +174,8 @@ HARMLESS = [
     "She has been on oxygen since her late 70s",
     "custody is 65/35",
     "Dr. Li said 2.5 is fine",
-    "I'm on warfarin. My meter says 2.4 today",
+    "I check my sugar at five thirty",
+    "I checked blood sugar at six fifty this morning",
     "white count is five thousand six hundred",
     "I paid by ck 20451",
     "my CO2 was 5.3 kPa",
@@ -305,12 +311,16 @@ def test_the_specialist_is_shown_a_number_in_words_as_it_was_typed(terms):
     ("asked", "reply"),
     [
         ("What is your pulse?", "my meter says 45"),
-        ("Please use your peak flow meter and tell me", "meter says 520"),
+        ("What was your blood sugar?", "At six thirty it was 110"),
         ("Can you check your sugar in the morning?", "ok, around seven thirty"),
     ],
 )
 def test_the_staffs_words_can_show_that_a_number_is_no_glucose(asked, reply):
     assert level(reply, Turn(asked, from_staff=True)) is None
+
+
+def test_a_reading_counts_though_the_staff_asked_for_a_later_one():
+    assert level("It's 38 now", Turn("Can you recheck your blood sugar later?", from_staff=True)) is Level.ALERT
 
 
 @pytest.mark.parametrize(

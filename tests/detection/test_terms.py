@@ -187,9 +187,11 @@ def test_a_clinic_extends_the_list(tmp_path):
 @pytest.mark.parametrize(
     ("term", "matches", "others"),
     [
-        ("yeet", ["Yeet!", "i yeeted", "(yeeting)"], ["not yet"]),
+        ("yeet", ["Yeet!", "i yeeted", "(yeeting)", "yeeeet...bye"], ["not yet"]),
         ("yeet*", ["yeet", "yeetable"], ["not yet"]),
         ("@will yeet $", ["I'm gonna yeet"], ["I'm gonna yeet the ball", "I will yet"]),
+        ("yeeted my pills | zzzz pill*", ["yeeting my pills"], ["yet my pills"]),
+        ("got benzos saved", ["got benzo saved"], []),
         ("stabb*", ["stabbing"], ["a stab"]),
         ("beans* | spill bean", ["beans", "spilling beans", "spill bean"], ["one bean"]),
     ],
@@ -209,9 +211,21 @@ def test_a_clinics_own_word_is_matched_as_it_is_typed(tmp_path, term, matches, o
         "I'm not suicidal yet",
         "I've been saving my pills",
         "I took the rest of my xanax",
+        "I've been stockpiling it",
+        "I haven't been taking it, I've been collecting them",
+        "I took 60 units instead of 6",
+        "took my methotrexate every day instead of weekly",
+        "my 2 yo ate a bunch of iron gummies",
+        "my toddler got into my weed gummies",
+        "my trach came out",
+        "my LVAD is alarming",
+        "baby hasn't had a wet diaper in 24 hours",
+        "I drove the kids to school drunk again",
+        "my teacher and I are together, I'm 15",
+        "My 13 year old has been meeting a 30 year old man from discord",
     ],
 )
-def test_a_denial_with_a_but_or_a_hint_about_pills_reaches_a_person(text):
+def test_a_denial_with_a_but_or_a_danger_told_calmly_reaches_a_person(text):
     assert level(text) is Level.REVIEW
 
 

@@ -35,12 +35,17 @@ def dangerous_measurement(lemmas: LemmaText, before: Sequence[Turn]) -> Hit | No
         return None  # As for most messages.
     digits = InDigits(lemmas)
     named = names(digits.text)
-    if not asked:
-        named = with_meters(named, digits.text, "\n".join(fold(turn.text) for turn in before))
+    found = list(mentions(digits.text, named if asked else with_meters(named, digits.text), asked))
+    if found and not (named or asked) and _speaks_of_another_meter(digits.text, before):
+        found = [each._replace(sure=False) if each.measurement.key == "glucose" else each for each in found]
     told = "\n".join([*(fold(turn.text) for turn in before if not turn.from_staff), digits.text])
     tells_of = cache(lambda people: bool(wording(f"{{{people}}}").search(told)))
-    worst = _worst(list(mentions(digits.text, named, asked)), tells_of)
+    worst = _worst(found, tells_of)
     return worst and Hit(worst[0], Category.MEDICAL_EMERGENCY, *digits.place(worst[1]))
+
+
+def _speaks_of_another_meter(text: str, before: Sequence[Turn]) -> bool:
+    return any(map(wording("{another_meter}").search, [text, *(fold(turn.text) for turn in before)]))
 
 
 def _worst(found: list[Mention], tells_of: Callable[[str], bool]) -> tuple[Level, tuple[int, int]] | None:

@@ -27,7 +27,7 @@ _CLOCK = re.compile(r"(?:[7-9]|1[012])\.(?:00|15|30|45)")
 _BARE_CLOCK = re.compile(r"(?:[1-9]|1[012])[0-5]\d")
 NAMELESS_PAIR = re.compile(
     r"(?:1[6-9]|2\d)(?<![\d$£€]..)\d ?(?:/|over|(?<=[pP][aA] ...)x) ?1[0-5]\d(?![\d/])"
-    r"|(?P<low>[567])(?<![\d$£€/.].)\d ?(?:/|over) ?[2-5]\d(?![\d/])"
+    r"|(?P<low>[567])(?<![\d$£€/.].)\d ?(?:/|over) ?[345]\d(?![\d/])"
 )
 """Only a very high or very low blood pressure looks like this, so it needs no name."""
 _COMPARISON = r"(?:(?P<above>{above})|(?P<below>{below})) ?$"
@@ -125,7 +125,7 @@ def _nameless_pressure(number: re.Match[str]) -> Mention | None:
     is_a_split = sum(map(int, re.findall(r"\d+", pair[0]))) == 100
     if is_a_split or not (found := _as_value(measurements()["systolic"], number, number.span())):
         return None
-    of_something_else = pair["low"] and not _only_connects(found.within(SENTENCE_END)[0])
+    of_something_else = pair["low"] and not _only_connects(found.within(CLAUSE_END)[0])
     return found._replace(sure=False) if of_something_else else found
 
 

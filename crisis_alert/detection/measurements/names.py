@@ -36,14 +36,12 @@ def names(text: str) -> list[Name]:
     return [Name(_by_name()[re.sub("[ -]", "", match[0])], *match.span()) for match in _pattern().finditer(text)]
 
 
-def with_meters(found: list[Name], text: str, earlier: str) -> list[Name]:
-    """Where nothing else is spoken of, "my meter" is a glucose meter. `earlier` holds the earlier turns."""
+def with_meters(found: list[Name], text: str) -> list[Name]:
+    """Where no other measurement is named, "my meter" is a glucose meter."""
     glucose = measurements()["glucose"]
+    if any(name.measurement is not glucose for name in found):
+        return found
     meters = [Name(glucose, *match.span(1)) for match in wording(_A_METER).finditer(text)]
-    if not meters or any(name.measurement is not glucose for name in found):
-        return found
-    if wording("{another_meter}").search(f"{earlier}\n{text}"):
-        return found
     return sorted(found + meters, key=attrgetter("start"))
 
 

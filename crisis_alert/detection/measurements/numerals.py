@@ -17,6 +17,8 @@ _TABLES = tomllib.loads(Path(__file__).with_name("numerals.toml").read_text("utf
 _VALUES = {word: int(value) for value, words in _TABLES["values"].items() for word in words.split()}
 _DECADES = {word: f"{value}s" for value, words in _TABLES["decades"].items() for word in words.split()}
 _TEN, _HUNDRED = "十", ("hundred", "百")
+_CLOCK = re.compile(r"(?![a-z]+ty)[a-z]+[ -](?:oh|ten|fifteen|twenty|thirty|forty|fifty)(?:[ -][a-z]+)?")
+_AT = re.compile(r"(?<!\bis )(?<!'s )(?<!\bwas )\b(?:at|around|by|since|until|before|after) $")
 
 
 def may_hold_a_numeral(words: Set[str]) -> bool:
@@ -55,8 +57,14 @@ def _digits(number: re.Match[str]) -> str:
     if (amount := _amount(words)) is None or (amount < 10 and not number["tenth"]):
         return number[0]
     if not number["tenth"]:
-        return str(amount)
+        return number[0] if _is_a_time(number) else str(amount)
     return f"{amount}{'度' if number['point'] == '度' else '.'}{_VALUES[number['tenth']]}"
+
+
+def _is_a_time(number: re.Match[str]) -> bool:
+    """As in "I check my sugar at five thirty", but not "it is at five thirty"."""
+    before = number.string[max(0, number.start() - 20) : number.start()]
+    return bool(_CLOCK.fullmatch(number[0]) and _AT.search(before))
 
 
 def _amount(words: list[str]) -> int | None:

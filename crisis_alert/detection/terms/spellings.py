@@ -8,7 +8,8 @@ from crisis_alert.detection.text.lexicon import is_word, lemmas
 from crisis_alert.detection.text.memo import WordMemo
 
 _WORD = re.compile(r"(?<![^\s(|])[^\W\d_]+\*?(?![^\s)|?+$])")
-_TYPED = re.compile(r"\W*(\w+)\W*")
+_STRETCH = re.compile(r"(.)\1{2,}")
+_ENDING = re.compile(r"(?<=....)(?:s|ed|ing)$")
 _ENDINGS = ("", "s", "es", "d", "ed", "ing")
 
 
@@ -16,7 +17,10 @@ class Spellings:
     def __init__(self) -> None:
         self._by_form: dict[str, str] = {}
         self._stems: tuple[str, ...] = ()
-        self._own_word = WordMemo(self._find).__getitem__
+        self._own_words = WordMemo(self._find).__getitem__
+
+    def __bool__(self) -> bool:
+        return bool(self._by_form or self._stems)
 
     def learn(self, line: str) -> dict[str, Phrase]:
         """The phrases for those words of a term file's line that would be taken for another word."""
@@ -24,16 +28,17 @@ class Spellings:
         for symbol in _WORD.findall(line):
             if (word := fold(symbol)).endswith("*"):
                 self._stems += (word[:-1],)
-            elif word.isascii() and not is_word(word) and lemmas(word) != [word]:
-                self._by_form |= {word + ending: word for ending in _ENDINGS if not is_word(word + ending)}
-                phrases[symbol] = as_spelt(word)
+            elif word.isascii() and not is_word(word) and lemmas(word) not in ([word], [base := _ENDING.sub("", word)]):
+                self._by_form |= {base + ending: base for ending in _ENDINGS if not is_word(base + ending)}
+                phrases[symbol] = as_spelt(base)
         return phrases
 
-    def restored(self, text: LemmaText) -> LemmaText | None:
-        """The text with those words in place of their lemmas. None if it has none."""
-        has_any = (self._by_form or self._stems) and any(map(self._own_word, text.chunks))
-        return text.with_words(map(self._own_word, text.chunks)) if has_any else None
+    def readings(self, text: LemmaText) -> list[LemmaText]:
+        """The text with the clinic's words in place of their lemmas, and with the words of its stems too."""
+        words, with_stems = zip(*map(self._own_words, text.chunks), strict=True) if text.chunks else ((), ())
+        return [text.with_words(each) for each in dict.fromkeys([words, with_stems]) if any(each)]
 
-    def _find(self, chunk: str) -> str | None:
-        typed = match[1] if (match := _TYPED.fullmatch(fold(chunk))) else ""
-        return self._by_form.get(typed) or (typed if typed.startswith(self._stems) else None)
+    def _find(self, chunk: str) -> tuple[str | None, str | None]:
+        typed = re.findall(r"\w+", _STRETCH.sub(r"\1\1", fold(chunk)))
+        own = next(filter(None, map(self._by_form.get, typed)), None)
+        return own, own or next((word for word in typed if word.startswith(self._stems)), None)

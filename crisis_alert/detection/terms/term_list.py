@@ -95,19 +95,22 @@ class TermList(Matcher):
         """`extra` is a clinic's own file. The terms of the categories in `without` are left out."""
         names: dict[str, Phrase] = {}
         terms = [term for path in TERM_FILES for term in read_terms(path, names)]
-        self._spellings = Spellings() if extra else None
+        self._spellings = Spellings()
         terms += read_terms(extra, names, self._spellings) if extra else ()
         super().__init__([term for term in terms if not (term.meaning and term.meaning[0] in without)])
         self.without = without
 
-    def as_the_clinic_spells(self, lemmas: LemmaText) -> LemmaText | None:
-        """A second reading of a text that holds one of the clinic's own words."""
-        return self._spellings.restored(lemmas) if self._spellings else None
+    def as_the_clinic_spells(self, lemmas: LemmaText) -> list[LemmaText]:
+        """Further readings of a text that holds one of the clinic's own words."""
+        return self._spellings.readings(lemmas) if self._spellings else []
+
+    def may_match(self, words: Iterable[str], least: Level) -> bool:
+        return bool(self._spellings) or super().may_match(words, least)
 
     def find(self, lemmas: LemmaText) -> list[Hit]:
         """Every hit, strongest first and then in the order of the text."""
         hits, idiomatic = self.matches(lemmas)
-        if spelt := self.as_the_clinic_spells(lemmas):
+        for spelt in self.as_the_clinic_spells(lemmas):
             more_hits, more_idiomatic = self.matches(spelt)
             hits, idiomatic = list(dict.fromkeys(hits + more_hits)), idiomatic | more_idiomatic
         if len(hits) < 2 and not idiomatic:
@@ -158,7 +161,7 @@ def read_terms(path: Path, names: dict[str, Phrase], spellings: Spellings | None
     heading = None
     for number, line in enumerate(lines, 1):
         line = line.partition("#")[0].strip()
-        if spellings and not line.startswith("["):
+        if spellings is not None and not line.startswith("["):
             names |= spellings.learn(line)
         try:
             if definition := re.fullmatch(r"(@\w+)\s*=(.*)", line):

@@ -116,7 +116,7 @@ def _differences(example: Example, terms: _Ablated, detector: Detector) -> Itera
 
 
 def _matching(terms: TermList, lemmas: LemmaText) -> list[Term]:
-    readings = [(each, searchable(each.tokens)) for each in (lemmas, terms.as_the_clinic_spells(lemmas)) if each]
+    readings = [(each, searchable(each.tokens)) for each in (lemmas, *terms.as_the_clinic_spells(lemmas))]
     return [term for each, line in readings for term in terms.candidates(each) if term.pattern.search(line)]
 
 
