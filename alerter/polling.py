@@ -32,6 +32,7 @@ class Poller:
         self._settings = settings
         self._stop = stop
         self._lookback = timedelta(minutes=settings.lookback_minutes)
+        self._zone_checked = False
 
     def poll(self) -> bool:
         """Returns whether the poll succeeded. A failure is stored for the watchdog."""
@@ -87,18 +88,22 @@ class Poller:
         with self._db.begin() as tx:
             due = take_turn(tx, f"zone:{self.source.name}", every)
         known, last_poll = state.newest_at, min(state.cursor, now)
-        if not (due or state.lagging_rows or known is None):
+        if self._zone_checked and not (due or state.lagging_rows or known is None):
             return
         newest = known or last_poll - _ZONE_SPREAD
         unseen = min(state.floor, newest - self._lookback if state.lagging_rows else newest)
         fresh, furthest = 0, now
+        latest: list[datetime] = []
         for page in pages(self.source, last_poll - _ZONE_SPREAD, self._stop):
             dated = [(message.sent_at, message) for message in page if message.sent_at]
             times = [time for time, _ in dated if time <= self._db.clock()]
-            newest, furthest = max([newest, *times]), max([furthest, *(time for time, _ in dated)])
+            latest, furthest = sorted([*latest, *times])[-1:], max([furthest, *(time for time, _ in dated)])
             fresh += sum(time > known for time in times) if known else 0
             self._store([message for time, message in dated if known and time > unseen])
+        # It may go back: after a restart in another zone, the same rows have other times.
+        newest = max([newest, *latest]) if self._zone_checked else max(latest, default=newest)
         self._set(newest_at=newest)
+        self._zone_checked = True
         if fresh and (lag := last_poll - every - newest) > LEAST_ZONE_ERROR:
             self._set(lagging_rows=state.lagging_rows + fresh, lag_seconds=lag.total_seconds())
         elif fresh or not state.lagging_rows:

@@ -49,7 +49,7 @@ class Scoring:
         """Load what is missing, and see whether what failed works again."""
         with self._lock:
             for pipeline in self._order:
-                if pipeline in self._faults or not self._with_all_terms(pipeline):
+                if pipeline in self._faults or not self._complete(pipeline):
                     self._try_to_load(pipeline)
             # Last, so that the quick reader is alerting while the others download.
             if readers := _readers(self.in_use):
@@ -84,6 +84,8 @@ class Scoring:
         try:
             detector = tried(self._loaded_or_new, pipeline)
         except Exception as error:
+            if pipeline in self._detectors and pipeline not in self._faults:
+                return  # It lacks a part, but it works.
             # Dropped, so that the next attempt loads it afresh.
             self._detectors.pop(pipeline, None)
             self._note_fault(pipeline, error)
@@ -95,11 +97,11 @@ class Scoring:
 
     def _loaded_or_new(self, pipeline: Pipeline) -> Detector:
         """A scorer that failed on one text is likely sound, and a second copy of BERT would double the memory."""
-        return self._with_all_terms(pipeline) or self._load(pipeline)
+        return self._complete(pipeline) or self._load(pipeline)
 
-    def _with_all_terms(self, pipeline: Pipeline) -> Detector | None:
+    def _complete(self, pipeline: Pipeline) -> Detector | None:
         detector = self._detectors.get(pipeline)
-        return None if detector is None or detector.reader.terms.fault else detector
+        return None if detector is None or detector.lacks else detector
 
     def _note_fault(self, pipeline: Pipeline, error: Exception) -> None:
         self._faults[pipeline] = describe(error)
@@ -153,5 +155,5 @@ def _readers(detector: Detector | None) -> Repairable | None:
 
 def _missing_part(detector: Detector | None) -> str | None:
     readers = _readers(detector)
-    parts = [detector.reader.terms.fault if detector else None, readers.fault if readers else None]
+    parts = [*(detector.lacks if detector else ()), readers.fault if readers else None]
     return "; and without ".join(filter(None, parts)) or None

@@ -293,7 +293,10 @@ class Settings(Section):
     @field_validator("staff_senders")
     @classmethod
     def _with_extra_senders(cls, senders: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
-        return tuple(dict.fromkeys((*senders, *info.data.get("extra_staff_senders", ()))))
+        senders = tuple(dict.fromkeys((*senders, *info.data.get("extra_staff_senders", ()))))
+        if "patient" in map(str.casefold, senders):
+            raise ValueError("neither this nor EXTRA_STAFF_SENDERS may hold 'patient', since staff are never assessed")
+        return senders
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:

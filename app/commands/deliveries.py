@@ -5,9 +5,11 @@ import typer
 from app.settings import load_settings
 from app.wiring import COMMAND_LINE, open_database
 from crisis_alert.errors import CrisisAlertError
+from crisis_alert.integrations.configured import configured_sources
 from crisis_alert.monitoring import health
 from crisis_alert.outbox import replays, routes
 from crisis_alert.outbox.routes import Route
+from crisis_alert.triage import sources
 
 app = typer.Typer()
 
@@ -52,10 +54,15 @@ def discard(ids: Ids) -> None:
 
 @app.command()
 def retire() -> None:
-    """Stop using the routes whose settings you have removed, and give up what waits on them."""
+    """Stop using the routes and sources whose settings you have removed, and give up what waits on them."""
     settings = load_settings()
     with open_database(settings) as db, db.begin() as tx:
         if not health.status(tx, settings).running[health.Half.ALERTER]:
             raise CrisisAlertError("No alerter is running, so there is no telling which routes are still served.")
         retired = routes.retire_unserved(tx, settings, COMMAND_LINE)
-    typer.echo(f"Retired: {', '.join(retired)}." if retired else "An alerter serves every route.")
+        # A source of these settings may only be slow, and must keep its place.
+        own = {source.name for source in configured_sources(settings)}
+        unpolled = [name for name in sources.unserved(tx, settings) if name not in own]
+        sources.retire(tx, unpolled, COMMAND_LINE)
+    retired += unpolled
+    typer.echo(f"Retired: {', '.join(retired)}." if retired else "An alerter serves every route and source.")

@@ -27,8 +27,14 @@ _NO_DETAILS: tuple[Category | None, Urgency, tuple[int, int] | None] = (None, Ur
 class Detector:
     """Safe to share between threads. A message's assessment never depends on the others in its batch."""
 
-    def __init__(self, spec: DetectorSpec, scorer: Scorer | None = None, terms: TermList | None = None) -> None:
-        """The scorer and the terms are loaded as the spec says, unless they are given."""
+    def __init__(
+        self, spec: DetectorSpec, scorer: Scorer | None = None, terms: TermList | None = None, lacks: Sequence[str] = ()
+    ) -> None:
+        """The scorer and the terms are loaded as the spec says, unless they are given.
+
+        `lacks` names each part of the spec for which another stands in, and why.
+        """
+        self.lacks = lacks
         self.reader = MessageReader(terms or TermList(spec.terms, spec.without))
         self._scorer = scorer or load_scorer(spec)
         self.pipeline = spec.pipeline

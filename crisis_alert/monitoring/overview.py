@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from enum import StrEnum
 
 from sqlalchemy import select
@@ -80,8 +80,8 @@ def overview(tx: Transaction, settings: Settings) -> Overview:
 
 
 def _source_state(tx: Transaction, settings: Settings, source: Record) -> State:
-    lately = tx.now - timedelta(seconds=max(settings.watchdog.stale_seconds, 3 * settings.poll_seconds))
-    if (source.tried_at or source.cursor) < lately:
+    lately = tx.now - sources.stale_after(settings)
+    if source.name in sources.unserved(tx, settings):
         return State.NOT_SERVED
     if source.error:
         return State.FAILING

@@ -23,6 +23,7 @@ from crisis_alert.triage.sources import LEAST_ZONE_ERROR, SWEEP_EVERY
 _LOADING_GRACE = timedelta(minutes=5)
 _EXPIRY_NOTICE = timedelta(days=7)
 _FATAL = ("backlog", "canary", "escalation", "poll_failing", "listener_stale")
+_RESTORE_OR_RETIRE = "restore its settings, or run `crisis-alert deliveries retire`"
 Faults = Iterator[tuple[str, str]]
 
 
@@ -45,7 +46,10 @@ class Watchdog:
         return not cut_off and not any(name.startswith(_FATAL) for name in faults)
 
     def _feeds(self, tx: Transaction) -> Faults:
-        stale = timedelta(seconds=max(self._limits.stale_seconds, 3 * self._settings.poll_seconds))
+        stale = sources.stale_after(self._settings)
+        for name in sources.unserved(tx, self._settings) if tx.now - self._started > stale else ():
+            if name not in self._sources:
+                yield f"unpolled:{name}", f"No alerter polls the {name} source: {_RESTORE_OR_RETIRE}."
         rows = sources.states(tx, self._sources)
         for source in rows:
             # After downtime the cursor is old through no fault of the source, until a poll has had its chance.
@@ -80,7 +84,7 @@ class Watchdog:
             if name in unserved:
                 if name == Route.CHAT_UPDATE:
                     continue  # It is configured with the chat route, whose alarm says it all.
-                state = "is served by no alerter: restore its settings, or run `crisis-alert deliveries retire`"
+                state = f"is served by no alerter: {_RESTORE_OR_RETIRE}"
             elif name in failing:
                 state = f"is failing: {failing[name][1]}"
             elif name in stalled:

@@ -8,7 +8,7 @@ from pathlib import Path
 from crisis_alert.detection.assessment import Pipeline
 from crisis_alert.detection.detector import Detector
 from crisis_alert.detection.scorers import Bert, load_scorer
-from crisis_alert.detection.spec import DetectorSpec
+from crisis_alert.detection.spec import PACKAGED_MODEL, DetectorSpec
 from crisis_alert.detection.terms.term_list import TermList
 from crisis_alert.errors import CrisisAlertError
 from crisis_alert.retraining.archive import unpacked
@@ -29,27 +29,32 @@ def loader(
     quick_only: bool = False,
     for_alerting: bool = False,
 ) -> Loader:
-    """`for_alerting` carries on without a faulty term file, since a slip in it must not stop every alert."""
+    """A slip in a clinic's file must not stop alerts, so `for_alerting` lets the packaged terms and Lasso stand in."""
 
     def load(pipeline: Pipeline) -> Detector:
         configured = DetectorSpec.of(settings)
         spec = replace(configured, pipeline=pipeline, model=model_dir or configured.model)
-        terms = _terms(spec, for_alerting)
-        return Detector(spec, load_scorer(spec, scorer(), quick_only=quick_only), terms)
+        lacks = []
+        try:
+            terms = TermList(spec.terms, spec.without)
+        except CrisisAlertError as error:
+            if not for_alerting:
+                raise
+            terms = TermList(without=spec.without)
+            lacks.append(f"the clinic's own terms: {error}")
+        try:
+            loaded = load_scorer(spec, scorer(), quick_only=quick_only)
+        except CrisisAlertError as error:
+            # A stored model that fails gives way to the one that it replaced.
+            if not (for_alerting and pipeline is Pipeline.LASSO and settings.model_dir and not model_dir):
+                raise
+            loaded = load_scorer(replace(spec, model=PACKAGED_MODEL))
+            lacks.append(f"the clinic's own model: {error}")
+        for part in lacks:
+            log.error("scorer.incomplete pipeline=%s without=%s", pipeline, part)
+        return Detector(spec, loaded, terms, lacks)
 
     return load
-
-
-def _terms(spec: DetectorSpec, for_alerting: bool) -> TermList:
-    try:
-        return TermList(spec.terms, spec.without)
-    except CrisisAlertError as error:
-        if not for_alerting:
-            raise
-        log.error("terms.failed error=%s", error)
-        packaged = TermList(without=spec.without)
-        packaged.fault = f"the clinic's own terms: {error}"
-        return packaged
 
 
 def stored_loader(settings: Settings, archive: bytes, scorer: Lender, *, for_alerting: bool = False) -> Loader:

@@ -3,8 +3,11 @@
 from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 
-from sqlalchemy import select, update
+from sqlalchemy import delete, func, select, update
 
+from crisis_alert.people import audit
+from crisis_alert.people.actor import Actor
+from crisis_alert.settings import Settings
 from crisis_alert.store import schema
 from crisis_alert.store.database import Database, Record, Transaction
 from crisis_alert.store.schema import sources
@@ -32,6 +35,23 @@ def states(tx: Transaction, names: Collection[str] | None = None) -> Sequence[Re
 
 def set_state(tx: Transaction, name: str, **values: object) -> None:
     tx.execute(update(sources).where(sources.c.name == name).values(**values))
+
+
+def stale_after(settings: Settings) -> timedelta:
+    return timedelta(seconds=max(settings.watchdog.stale_seconds, 3 * settings.poll_seconds))
+
+
+def unserved(tx: Transaction, settings: Settings) -> list[str]:
+    """The sources that no alerter has tried to poll lately."""
+    stale = func.coalesce(sources.c.tried_at, sources.c.cursor) < tx.now - stale_after(settings)
+    return list(tx.execute(select(sources.c.name).where(stale).order_by(sources.c.name)).scalars())
+
+
+def retire(tx: Transaction, names: Collection[str], actor: Actor) -> None:
+    """One that is configured again later starts as a new source does."""
+    tx.execute(delete(sources).where(sources.c.name.in_(names)))
+    for name in names:
+        audit.record(tx, actor, "source.retired", f"source:{name}")
 
 
 def floor_of(db: Database, name: str) -> datetime | None:

@@ -6,7 +6,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 from sqlalchemy import Column, DateTime, MetaData, Table, Text, create_engine, insert
+from typer.testing import CliRunner
 
+from app.commands import deliveries
 from crisis_alert.integrations.sql import SqlSource
 from crisis_alert.monitoring import health
 from crisis_alert.settings import SqlSourceSettings
@@ -133,6 +135,30 @@ def test_a_wrong_zone_raises_an_alarm_and_hides_nothing(clinic, emr, zone, fault
         emr.write(row_id, clinic.clock())
         assert poll(clinic, minutes=1)[-1] == row_id
     assert fault in alarms(clinic)["time_zone:sql"]
+
+
+def test_a_zone_that_is_lost_at_a_restart_raises_an_alarm_and_hides_nothing(open_clinic, emr):
+    emr.zone = ZoneInfo("America/Los_Angeles")
+    clinic = open_clinic(sql_source={"url": emr.url, "query": QUERY, "timezone": emr.zone}, slack=None)
+    emr.write("1", clinic.clock())
+    assert poll(clinic, seconds=1) == ["1"]
+    clinic = open_clinic(sql_source={"url": emr.url, "query": QUERY}, slack=None)
+    poll(clinic, seconds=5)
+    for row_id in "abc":
+        emr.write(row_id, clinic.clock())
+        assert poll(clinic, minutes=1)[-1] == row_id
+    assert "in the past" in alarms(clinic)["time_zone:sql"]
+
+
+def test_a_source_that_lost_its_settings_keeps_an_alarm_until_it_is_retired(clinic, open_clinic, database_url):
+    clinic.clock.advance(minutes=-5)
+    poll(clinic)
+    without = open_clinic(slack=None)
+    without.restart()
+    without.clock.advance(minutes=5)
+    assert "No alerter polls the sql source" in alarms(without)["unpolled:sql"]
+    said = CliRunner().invoke(deliveries.app, ["retire"], env={"CRISIS_ALERT_DATABASE_URL": database_url}).stdout
+    assert (said, alarms(without)) == ("Retired: sql.\n", {})
 
 
 def test_pushed_messages_from_the_future_say_nothing_of_the_sources_zone(clinic, emr):

@@ -65,6 +65,11 @@ def test_so_does_a_link_that_leads_outside_or_a_missing_folder(folder):
     ("given", "error"),
     [
         ({"routing": [{"channel": "C1"}]}, "ESCALATION__CHANNEL and ROUTING need the SLACK__ settings"),
+        (
+            {"extra_staff_senders": "care_manager,Patient"},
+            "CRISIS_ALERT_STAFF_SENDERS: neither this nor EXTRA_STAFF_SENDERS may hold 'patient', "
+            "since staff are never assessed",
+        ),
         ({"chart_url": "https://emr.example"}, "CHART_URL must hold {patient_id}"),
         ({"watchdog": {"silent_minutes": 0}}, "CRISIS_ALERT_WATCHDOG__SILENT_MINUTES: Input should be greater than 0"),
     ],

@@ -117,6 +117,8 @@ def test_a_clinic_changes_a_rule_and_adds_its_own_ids_and_forms(tmp_path):
     ("text", "cause"),
     [
         ("[forms.phq9.items]\n9.alert_form = 2", "forms.phq9.items.9.alert_form"),
+        ("[forms.phq9.items]\n9.alert_from = 4", "item 9 of PHQ-9 has a limit above its scale's top, 3"),
+        ("[forms.phq-9]\ntitle = 'PHQ-9'", r"To change PHQ-9, write under \[forms.phq9\]"),
         ("forms.own = { title = 'Own', scale = 'weeks' }", "scale weeks"),
         ("[forms", "Expected ']'"),
         (None, "No such file"),

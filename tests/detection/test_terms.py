@@ -171,6 +171,12 @@ def test_ordinary_uses_are_not_strong_hits(text):
     assert (level(text) or Level.FILTER) is Level.FILTER
 
 
+def test_a_term_that_is_put_under_idioms_cancels_no_explicit_one(tmp_path):
+    (path := tmp_path / "ours.txt").write_text("[idioms]\nkill myself at karaoke\n(kill|off) myself")
+    assert level("I will kill myself", TermList(path)) is Level.ALERT
+    assert level("I will kill myself at karaoke", TermList(path)) is None
+
+
 def test_a_clinic_extends_the_list(tmp_path):
     (path := tmp_path / "ours.txt").write_text(
         "# Local slang\n[suicide alert]\n@will (catch|take) the ... long bus $\n"

@@ -8,6 +8,8 @@ import pytest
 
 from alerter.service import Alerter
 from crisis_alert.detection.assessment import Decision, Pipeline
+from crisis_alert.detection.lasso.model import LassoModel
+from crisis_alert.detection.spec import PACKAGED_MODEL
 from crisis_alert.detection.text import language
 from crisis_alert.errors import CrisisAlertError
 from crisis_alert.integrations.http import SendError
@@ -191,7 +193,7 @@ class Better:
     pipeline, model_version, bert, languages = Pipeline.FULL, "better", None, frozenset({"en"})
 
     def __init__(self, breaks_on=(), decision=None):
-        self.breaks_on, self.decision, self.reader = breaks_on, decision, detector("lasso").reader
+        self.breaks_on, self.decision, self.lacks = breaks_on, decision, ()
 
     def assess(self, text):
         if text in self.breaks_on:
@@ -263,6 +265,26 @@ def test_a_faulty_term_file_stops_no_other_alert_and_is_taken_up_once_mended(ope
     clinic.alerter.repair_model()
     assert watch(clinic) == {"status": "ok", "pipeline": "lasso", "alarms": []}
     assert [texts(card["blocks"])[1] for card in clinic.slack.cards] == [CRISIS, VEILED]
+
+
+def test_the_packaged_lasso_stands_in_for_a_model_folder_that_is_missing(open_clinic, tmp_path):
+    clinic = open_clinic(model_dir=tmp_path / "ours")
+    clinic.alerter = Alerter(clinic.db, clinic.settings)
+    clinic.alerter.prepare()
+    assert watch(clinic) == {"status": "degraded", "pipeline": "lasso", "alarms": ["model_degraded"]}
+    assert "without the clinic's own model" in clinic.slack.others[0]["text"]
+    LassoModel.load(PACKAGED_MODEL).save(tmp_path / "ours")
+    clinic.alerter.repair_model()
+    assert watch(clinic) == {"status": "ok", "pipeline": "lasso", "alarms": []}
+
+
+def test_a_scorer_that_lacks_a_part_is_kept_if_it_cannot_be_loaded_again(clinic):
+    available = {Pipeline.LASSO: Better(), Pipeline.TERMS: detector("terms")}
+    (working := available[Pipeline.LASSO]).lacks = ["the clinic's own terms"]
+    clinic.restart(available.__getitem__)
+    del available[Pipeline.LASSO]
+    clinic.alerter.repair_model()
+    assert clinic.alerter.scoring.in_use is working
 
 
 def test_a_text_that_always_breaks_the_scorer_goes_to_a_person_and_spares_the_rest(open_clinic, caplog):

@@ -38,6 +38,14 @@ def test_naming_the_same_channel_another_way_posts_nothing_again(open_clinic, sl
     assert len(slack.cards) == 1
 
 
+def test_cards_follow_a_channel_that_is_renamed(open_clinic, slack):
+    clinic = open_clinic(slack=slack.settings(channel=f"#{CHANNEL.lower()}"))
+    clinic.push(patient="one")
+    slack.former_names.add(f"#{CHANNEL.lower()}")
+    clinic.push(patient="two")
+    assert [card["channel"] for card in slack.cards] == [CHANNEL, CHANNEL]
+
+
 def test_a_deleted_card_is_posted_again(clinic, slack, ana):
     clinic.push()
     slack.delete(slack.cards[0])

@@ -80,6 +80,7 @@ class SlackStandIn(Server):
         self.ephemeral = []
         self.views = []
         self.members = ["UANA", "UBEN", "UCAT"]
+        self.former_names = set()
         self.channels = {
             name: {"id": name, "is_private": True, "is_member": True} for name in (CHANNEL, SECOND_CHANNEL)
         }
@@ -132,7 +133,7 @@ class SlackStandIn(Server):
 
     def _proceed(self, method, arguments):
         handler = getattr(self, "_" + method.replace(".", "_").lower(), None)
-        if method == "chat.postMessage":
+        if method == "chat.postMessage" and arguments["channel"] not in self.former_names:
             arguments["channel"] = arguments["channel"].lstrip("#").upper()
         if "channel" in arguments and arguments["channel"] not in self.channels:
             return error("channel_not_found")

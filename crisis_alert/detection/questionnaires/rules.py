@@ -118,6 +118,23 @@ class Rules(_Rule):
                 raise ValueError(f"{form.title} uses the scale {scale}, which is not under [scales]")
         return self
 
+    @model_validator(mode="after")
+    def _limits_can_be_reached(self) -> Self:
+        for form in self.forms.values():
+            for number, item in form.items.items():
+                scale = self.scales.get(item.scale or form.scale) if number != "total" else None
+                if scale and any(limit and limit > max(scale) for limit in (item.alert_from, item.imminent_from)):
+                    raise ValueError(f"item {number} of {form.title} has a limit above its scale's top, {max(scale)}")
+        return self
+
+    @model_validator(mode="after")
+    def _no_form_hides_another(self) -> Self:
+        for key, form in self.forms.items():
+            for name in (key, form.title, *form.names):
+                if (other := self._by_name[spelling(name)]) is not form:
+                    raise ValueError(f"two forms are named {name}. To change {other.title}, write under [forms.{key}]")
+        return self
+
     def possible(self, names: Iterable[str]) -> list[Instrument]:
         """Those that a form's names do not rule out."""
         # The number in "ASQ 3 month follow-up" is a time, and does not make it an ASQ-3.

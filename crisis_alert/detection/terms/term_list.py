@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cache, cached_property
 from pathlib import Path
@@ -43,6 +43,8 @@ class Term:
     place: str
     """The file's name and the line's number."""
     line: str
+    own: bool = False
+    """It is from a clinic's file."""
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
@@ -70,7 +72,7 @@ class Matcher:
     def matches(self, lemmas: LemmaText) -> tuple[list[Hit], set[int]]:
         """Where the terms occur, whatever stands around them, and the positions that idioms cover."""
         hits: list[Hit] = []
-        idiomatic: set[int] = set()
+        idioms: list[tuple[int, int, bool]] = []
         terms = self.candidates(lemmas)
         line = searchable(lemmas.tokens) if terms else ""
         for term in terms:
@@ -82,21 +84,23 @@ class Matcher:
                 if term.meaning:
                     hits.append(Hit(term.meaning[1], term.meaning[0], position, end))
                 elif not _PAUSED.search(match[0]):
-                    idiomatic.update(range(position, end))
+                    idioms.append((position, end, term.own))
                 match = term.pattern.search(line, counted + 1)
+        idiomatic: set[int] = set()
+        for start, end, own in idioms:
+            # A clinic's idiom that adds no word to an explicit term is a term under the wrong heading.
+            if not (own and any(hit.level >= Level.ALERT and hit.start <= start and end <= hit.end for hit in hits)):
+                idiomatic.update(range(start, end))
         return hits, idiomatic
 
 
 class TermList(Matcher):
-    fault: str | None = None
-    """What it lacks and why, if it stands in for a list that did not load."""
-
     def __init__(self, extra: Path | None = None, without: frozenset[Category] = frozenset()) -> None:
         """`extra` is a clinic's own file. The terms of the categories in `without` are left out."""
         names: dict[str, Phrase] = {}
         terms = [term for path in TERM_FILES for term in read_terms(path, names)]
         self._spellings = Spellings()
-        terms += read_terms(extra, names, self._spellings) if extra else ()
+        terms += (replace(term, own=True) for term in read_terms(extra, names, self._spellings)) if extra else ()
         super().__init__([term for term in terms if not (term.meaning and term.meaning[0] in without)])
         self.without = without
 

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import httpx
@@ -86,7 +87,14 @@ class Slack:
                 return
 
     def post(self, channel: str, **message: Any) -> Json:
-        answer = self.write("chat.postMessage", channel=channel, unfurl_links=False, unfurl_media=False, **message)
+        post = partial(self.write, "chat.postMessage", unfurl_links=False, unfurl_media=False, **message)
+        try:
+            answer = post(channel=channel)
+        except SendError as error:
+            # A channel that was renamed keeps its id.
+            if error.code != "channel_not_found" or (known := self._ids.get(channel.lstrip("#"), channel)) == channel:
+                raise
+            answer = post(channel=known)
         self.learn_id(channel, answer.get("channel", channel))
         return answer
 
