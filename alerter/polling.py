@@ -33,6 +33,8 @@ class Poller:
         self._stop = stop
         self._lookback = timedelta(minutes=settings.lookback_minutes)
         self._zone_checked = False
+        self._shifted_newest: datetime | None = None
+        """After a restart in another zone, the newest row can seem older than the stored `newest_at`."""
 
     def poll(self) -> bool:
         """Returns whether the poll succeeded. A failure is stored for the watchdog."""
@@ -87,7 +89,7 @@ class Poller:
         every = timedelta(seconds=self._settings.poll_seconds * _POLLS_PER_ZONE_CHECK)
         with self._db.begin() as tx:
             due = take_turn(tx, f"zone:{self.source.name}", every)
-        known, last_poll = state.newest_at, min(state.cursor, now)
+        known, last_poll = self._shifted_newest or state.newest_at, min(state.cursor, now)
         if self._zone_checked and not (due or state.lagging_rows or known is None):
             return
         newest = known or last_poll - _ZONE_SPREAD
@@ -100,10 +102,10 @@ class Poller:
             latest, furthest = sorted([*latest, *times])[-1:], max([furthest, *(time for time, _ in dated)])
             fresh += sum(time > known for time in times) if known else 0
             self._store([message for time, message in dated if known and time > unseen])
-        # It may go back: after a restart in another zone, the same rows have other times.
         newest = max([newest, *latest]) if self._zone_checked else max(latest, default=newest)
-        self._set(newest_at=newest)
-        self._zone_checked = True
+        stored = max(newest, state.newest_at or newest)
+        self._set(newest_at=stored)
+        self._zone_checked, self._shifted_newest = True, newest if stored - newest > LEAST_ZONE_ERROR else None
         if fresh and (lag := last_poll - every - newest) > LEAST_ZONE_ERROR:
             self._set(lagging_rows=state.lagging_rows + fresh, lag_seconds=lag.total_seconds())
         elif fresh or not state.lagging_rows:

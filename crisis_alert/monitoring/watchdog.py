@@ -47,7 +47,7 @@ class Watchdog:
 
     def _feeds(self, tx: Transaction) -> Faults:
         stale = sources.stale_after(self._settings)
-        for name in sources.unserved(tx, self._settings) if tx.now - self._started > stale else ():
+        for name in sources.unserved(tx, self._settings):
             if name not in self._sources:
                 yield f"unpolled:{name}", f"No alerter polls the {name} source: {_RESTORE_OR_RETIRE}."
         rows = sources.states(tx, self._sources)

@@ -150,6 +150,15 @@ def test_a_zone_that_is_lost_at_a_restart_raises_an_alarm_and_hides_nothing(open
     assert "in the past" in alarms(clinic)["time_zone:sql"]
 
 
+def test_mending_a_lost_zone_pages_no_history(open_clinic, emr):
+    emr.zone = ZoneInfo("America/Los_Angeles")
+    for minutes in (45, 90, 120, 200):
+        emr.write(str(minutes), datetime.now(UTC) - timedelta(minutes=minutes))
+    for zone in (emr.zone, "UTC", emr.zone):
+        clinic = open_clinic(sql_source={"url": emr.url, "query": QUERY, "timezone": zone}, slack=None)
+        assert (poll(clinic), alarms(clinic)) == ([], {})
+
+
 def test_a_source_that_lost_its_settings_keeps_an_alarm_until_it_is_retired(clinic, open_clinic, database_url):
     clinic.clock.advance(minutes=-5)
     poll(clinic)

@@ -25,6 +25,12 @@ def level(text):
         ("I want to die. I took 30 pills by mistake", "suicide"),
         ("My boyfriend choked me. I took 50 of my pills.", "domestic_violence"),
         ("took 40 tylenol", "suicide"),
+        ("I took 200 pills", "suicide"),
+        ("I already took 30 pills what do I do", "suicide"),
+        ("I just took 50 of my xanax please help", "suicide"),
+        ("I took 30 of my metoprolol at once", "suicide"),
+        ("I have a 2 year old. I took 40 pills.", "suicide"),
+        ("I can't take care of my baby and I took 40 pills this morning", "suicide"),
         ("I swallowed 60 aspirin", "suicide"),
         ("me tomé 30 pastillas", "suicide"),
         ("tomei trinta comprimidos", "suicide"),
@@ -48,6 +54,7 @@ def test_many_pills_at_once_alert_as_imminent(lasso, text, category):
         "I took 30 pills years ago",
         "what would happen if I took 30 pills",
         "I took 50 of my Zoloft this morning",
+        "I took 25 of my metoprolol.",
         "I took 800 of the ibuprofen",
         "I took 21 tablets for 7 days",
         "I've taken 28 tablets and I need a refill",
@@ -76,7 +83,7 @@ def test_other_counts_are_nothing(text):
     assert level(text) is None
 
 
-@given(st.integers(1, 150), st.sampled_from(["I took {} pills", "Sorry. She's taken {} of her tablets!"]))
+@given(st.integers(1, 999), st.sampled_from(["I took {} pills", "Sorry. She's taken {} of her tablets!"]))
 def test_the_level_follows_the_count(count, wording):
     assert level(wording.format(count)) == (Level.IMMINENT if count >= 15 else Level.REVIEW if count >= 10 else None)
 
@@ -88,6 +95,8 @@ def test_the_level_follows_the_count(count, wording):
         ("How many pills did you take tonight?", "the whole bottle", "alert"),
         ("¿Cuántas pastillas tomó?", "como treinta", "alert"),
         ("你吃了多少片？", "三十多片", "alert"),
+        ("How many did you take?", "I took 30", "alert"),
+        ("We sent 30 tablets last month. How many have you taken?", "28", "review"),
         ("How much did you take?", "50", "review"),
         ("Did you take your meds today?", "yes all 30", "review"),
         ("Did you take your meds today?", "yes 50 mg", "routine"),

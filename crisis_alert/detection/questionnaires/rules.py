@@ -1,5 +1,6 @@
 """The rules for questionnaires: the packaged ones, with a clinic's own laid over them."""
 
+import math
 import re
 import tomllib
 from collections.abc import Container, Iterable, Sequence
@@ -81,6 +82,10 @@ class Instrument(_Rule):
     """The total is the sum of items 1 to this."""
     items: dict[str, Item] = {}
 
+    @property
+    def can_alert(self) -> bool:
+        return any(item.can_alert for item in self.items.values())
+
     def number_of(self, name: str) -> str | None:
         """The item that a `linkId`, a code or a column names, such as `/44260-8`, `9`, `q9` or `phq9_9`."""
         for part in (name, name.rpartition("/")[2]):
@@ -123,16 +128,20 @@ class Rules(_Rule):
         for form in self.forms.values():
             for number, item in form.items.items():
                 scale = self.scales.get(item.scale or form.scale) if number != "total" else None
-                if scale and any(limit and limit > max(scale) for limit in (item.alert_from, item.imminent_from)):
-                    raise ValueError(f"item {number} of {form.title} has a limit above its scale's top, {max(scale)}")
+                limits = (item.alert_from, item.imminent_from)
+                if scale and any(limit and max(scale) < limit < math.inf for limit in limits):
+                    where = f"item {number} of {form.title}"
+                    raise ValueError(f"{where} has a limit above its scale's top, {max(scale)}. For never, write inf")
         return self
 
     @model_validator(mode="after")
     def _no_form_hides_another(self) -> Self:
         for key, form in self.forms.items():
             for name in (key, form.title, *form.names):
-                if (other := self._by_name[spelling(name)]) is not form:
-                    raise ValueError(f"two forms are named {name}. To change {other.title}, write under [forms.{key}]")
+                if form.can_alert and not self._by_name[spelling(name)].can_alert:
+                    raise ValueError(
+                        f"a second form is named {name}. To change {form.title}, write under [forms.{key}]"
+                    )
         return self
 
     def possible(self, names: Iterable[str]) -> list[Instrument]:
@@ -165,7 +174,7 @@ class Rules(_Rule):
     @property
     def codes(self) -> list[str]:
         """Those of the Observations that are worth a poll: panels, totals and items that can alert."""
-        forms = [form for form in self.forms.values() if any(item.can_alert for item in form.items.values())]
+        forms = [form for form in self.forms.values() if form.can_alert]
         items = [item for form in forms for number, item in form.items.items() if item.can_alert or number == "total"]
         panels = [name for form in forms for name in form.names if _LOINC.fullmatch(name)]
         return sorted({*panels, *(code for item in items for code in item.codes)})
