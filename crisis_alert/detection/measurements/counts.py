@@ -13,8 +13,10 @@ from crisis_alert.detection.terms.term_list import Hit, Level, in_context, rank
 from crisis_alert.detection.text.lemmas import LemmaText, fold
 from crisis_alert.detection.text.lexicon import MEDICINES
 
-_REVIEW_FROM, _ALERT_FROM, _LARGEST_COUNT = 10, 15, 150
+_REVIEW_FROM, _ALERT_FROM = 10, 15
 """A weekly dose, or the preparation for a colonoscopy, can be a dozen tablets."""
+_LARGEST_COUNT = 150
+"""Above this, a number before a painkiller's name is its dose in milligrams."""
 _REACH = 160
 _SHORT_REPLY = 10
 _VERBS = LemmaText("took swallowed downed popped ate tome tomo tomado tomei tomou trague engoli 吃 吞").words
@@ -52,9 +54,7 @@ def count_in_reply(lemmas: LemmaText, before: Sequence[Turn]) -> Hit | None:
     if not reply or (count := int(reply["count"] or _ALERT_FROM)) < _REVIEW_FROM:
         return None
     # To "Did you take it?", a number may be the dose, as to "How much?". "Have you taken" may span weeks.
-    is_a_count = (
-        asked["how_many"] and not re.search("much|have|has", asked[0]) and _ALERT_FROM <= count <= _LARGEST_COUNT
-    )
+    is_a_count = asked["how_many"] and not re.search("much|have|has", asked[0]) and count >= _ALERT_FROM
     return Hit(Level.IMMINENT if is_a_count else Level.REVIEW, Category.SUICIDE, 0, len(lemmas.tokens))
 
 
