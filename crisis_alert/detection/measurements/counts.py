@@ -24,7 +24,7 @@ _VERBS = LemmaText("took swallowed downed popped ate tome tomo tomado tomei tomo
 
 def counted_overdose(lemmas: LemmaText, terms: Sequence[Hit]) -> Hit | None:
     """The worst in a message. `terms` are its hits, strongest first, and an explicit one gives the category."""
-    if _VERBS.isdisjoint(lemmas.words) or not ("0" in lemmas.words or may_hold_a_numeral(lemmas.words)):
+    if _VERBS.isdisjoint(lemmas.words) or not _a_number_follows_a_verb(lemmas.tokens):
         return None
     digits = InDigits(lemmas)
     explicit = terms[0].category if terms and terms[0].level >= Level.ALERT else None
@@ -48,14 +48,19 @@ def count_in_reply(lemmas: LemmaText, before: Sequence[Turn]) -> Hit | None:
     if not (asked := wording("(?P<how_many>{how_many_taken})|{did_you_take}").search(fold(before[-1].text))):
         return None
     around = r"(?:{roughly}|{hedges}|{took}|\W)*+"
-    reply = wording(rf"{around}(?:(?P<count>\d{{{{2,3}}}})|{{the_whole_supply}}){around}").fullmatch(
-        InDigits(lemmas).text
-    )
+    pattern = wording(rf"{around}(?:(?P<count>\d{{{{2,3}}}})|{{the_whole_supply}}){around}")
+    reply = pattern.fullmatch(InDigits(lemmas).text)
     if not reply or (count := int(reply["count"] or _ALERT_FROM)) < _REVIEW_FROM:
         return None
     # To "Did you take it?", a number may be the dose, as to "How much?". "Have you taken" may span weeks.
     is_a_count = asked["how_many"] and not re.search("much|have|has", asked[0]) and count >= _ALERT_FROM
     return Hit(Level.IMMINENT if is_a_count else Level.REVIEW, Category.SUICIDE, 0, len(lemmas.tokens))
+
+
+def _a_number_follows_a_verb(tokens: list[str]) -> bool:
+    """A quick test, which is false of most messages."""
+    near = {word for at, token in enumerate(tokens) if token in _VERBS for word in tokens[at + 1 : at + 5]}
+    return "0" in near or may_hold_a_numeral(near)
 
 
 @cache
@@ -82,6 +87,5 @@ def _is_an_overdose(match: re.Match[str], before: str, after: str) -> bool:
     is_a_count = match["pills"] or wording("{swallowed}").match(match[0])
     if not (is_a_count or (match["never_a_dose"] and count <= _LARGEST_COUNT)):
         return False
-    return bool(wording(r"\W*(?:$|{just_taken})").match(after)) and not wording("{not_at_once}").search(
-        before + match[0]
-    )
+    says_no_more = wording(r"\W*(?:$|{just_taken})").match(after)
+    return bool(says_no_more) and not wording("{not_at_once}").search(before + match[0])
