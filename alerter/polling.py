@@ -95,14 +95,16 @@ class Poller:
         newest = known or last_poll - _ZONE_SPREAD
         unseen = min(state.floor, newest - self._lookback if state.lagging_rows else newest)
         fresh, furthest = 0, now
-        latest: list[datetime] = []
+        # The first check goes by the rows alone, since the stored time may be from another zone.
+        candidates = [newest] if self._zone_checked else []
         for page in pages(self.source, last_poll - _ZONE_SPREAD, self._stop):
             dated = [(message.sent_at, message) for message in page if message.sent_at]
             times = [time for time, _ in dated if time <= self._db.clock()]
-            latest, furthest = sorted([*latest, *times])[-1:], max([furthest, *(time for time, _ in dated)])
+            candidates += [max(times)] if times else []
+            furthest = max([furthest, *(time for time, _ in dated)])
             fresh += sum(time > known for time in times) if known else 0
             self._store([message for time, message in dated if known and time > unseen])
-        newest = max([newest, *latest]) if self._zone_checked else max(latest, default=newest)
+        newest = max(candidates, default=newest)
         stored = max(newest, state.newest_at or newest)
         self._set(newest_at=stored)
         self._zone_checked, self._shifted_newest = True, newest if stored - newest > LEAST_ZONE_ERROR else None
