@@ -1,7 +1,9 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 DATA ?= $(or $(wildcard ../shared/data),data)
 OUT ?= crisis_alert/detection/model
 BIN := .venv/bin
+VENV := .venv/python-$(VERSION).stamp
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 READERS ?= large quick medium screen
 RECIPE := $(BIN)/python -m crisis_alert.training.recipe
@@ -36,19 +38,20 @@ constraints: .venv/test.stamp  ## Pin what is installed.
 	$(BIN)/python -m pip list --format freeze --exclude crisis-alert --exclude pip --exclude setuptools \
 		| sed 's/+.*//' > constraints.txt
 
-$(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "crisis-alert needs Python 3.11 or later")'
-	$(PYTHON) -m venv .venv
+$(VENV):
+	@$(PYTHON) -c 'import sys; sys.exit(not sys.version.startswith("$(VERSION)."))' || { echo >&2 \
+		"crisis-alert needs Python $(VERSION). Install it, or name it: make PYTHON=/path/to/python"; exit 1; }
+	$(PYTHON) -m venv --clear .venv
+	@touch $@
 
-.venv/run.stamp: pyproject.toml constraints.txt | $(BIN)/python
+.venv/run.stamp: pyproject.toml constraints.txt $(VENV)
 	$(PIP) --editable .
 	@touch $@
 
-.venv/test.stamp: pyproject.toml constraints.txt | $(BIN)/python
+.venv/test.stamp: pyproject.toml constraints.txt $(VENV)
 	$(PIP) --editable '.[dev,notes,nowcast,dask]'
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --upgrade --target .venv/oidc-provider authlib==1.9.12
 	@touch $@ .venv/run.stamp
 
-.venv/train.stamp: pyproject.toml constraints.txt | $(BIN)/python
+.venv/train.stamp: pyproject.toml constraints.txt $(VENV)
 	$(PIP) --editable '.[train]'
 	@touch $@ .venv/run.stamp

@@ -3,13 +3,11 @@
 import threading
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 from crisis_alert.retraining import shadow
 from crisis_alert.store.database import Database
 
 _REST_PER_SECOND = 4
-T = TypeVar("T")
 
 
 class IdleWork:
@@ -21,7 +19,7 @@ class IdleWork:
         with self._db.read() as tx:
             return not self._stopping.is_set() and not shadow.live_work_waits(tx)
 
-    def spend(self, work: Callable[..., T], *arguments: object) -> T:
+    def spend[T](self, work: Callable[..., T], *arguments: object) -> T:
         """Does the work, then pauses four times as long. It cannot be interrupted, so it runs seldom."""
         started = time.monotonic()
         result = work(*arguments)

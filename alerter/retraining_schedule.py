@@ -100,7 +100,7 @@ class _Borrowed:
         self.version, self.languages, self.reads_context = bert.version, bert.languages, bert.reads_context
         self._pipe = pipe
 
-    def score(self, inputs: Sequence[BertInput], without: frozenset[Category] = frozenset()) -> list["BertScore"]:
+    def score(self, inputs: Sequence[BertInput], without: frozenset[Category] = frozenset()) -> list[BertScore]:
         scores = []
         for each in inputs:
             self._pipe.send(([each], without))

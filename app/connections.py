@@ -47,32 +47,32 @@ class Connections:
         self._body_bytes: dict[Connection, int] = {}
         self._warned_at = -float("inf")
 
-    def __call__(self, **arguments: Any) -> "Connection":
+    def __call__(self, **arguments: Any) -> Connection:
         return Connection(self, **arguments)
 
-    def add(self, connection: "Connection") -> None:
+    def add(self, connection: Connection) -> None:
         self._longest_silent_first[connection] = None
         if len(self._longest_silent_first) > self._most:
             self._close_a_stranger(self._longest_silent_first, "connections")
 
-    def heard(self, connection: "Connection") -> None:
+    def heard(self, connection: Connection) -> None:
         if connection in self._longest_silent_first:
             self._longest_silent_first.move_to_end(connection)
 
-    def hold(self, connection: "Connection", size: int) -> None:
+    def hold(self, connection: Connection, size: int) -> None:
         """Count part of a stranger's body against the shared budget."""
         self._body_bytes[connection] = self._body_bytes.pop(connection, 0) + size
         while sum(self._body_bytes.values()) > STRANGERS_BYTES and self._close_a_stranger(self._body_bytes, "memory"):
             pass
 
-    def release(self, connection: "Connection") -> None:
+    def release(self, connection: Connection) -> None:
         self._body_bytes.pop(connection, None)
 
-    def remove(self, connection: "Connection") -> None:
+    def remove(self, connection: Connection) -> None:
         self._longest_silent_first.pop(connection, None)
         self.release(connection)
 
-    def _close_a_stranger(self, candidates: Iterable["Connection"], lacking: str) -> bool:
+    def _close_a_stranger(self, candidates: Iterable[Connection], lacking: str) -> bool:
         idlest = next((each for each in candidates if each.waits_for_client and not each.authenticated), None)
         if idlest:
             idlest.abort()
@@ -130,7 +130,7 @@ class Connection(HttpToolsProtocol):
         self._others.remove(self)
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._progress_at = time.monotonic()
         self._header_bytes += len(data)
         self._others.heard(self)

@@ -26,6 +26,7 @@ from crisis_alert.errors import CrisisAlertError
 from crisis_alert.settings import Settings
 
 PREFIX = "CRISIS_ALERT_"
+_ENV_FILE, _TOML_FILE = ".env", "crisis-alert.toml"
 
 
 class _TomlFile(TomlConfigSettingsSource):
@@ -50,10 +51,10 @@ class _Environment(BaseSettings, Settings):
         env_prefix=PREFIX,
         env_nested_delimiter="__",
         env_ignore_empty=True,
-        env_file=".env",
+        env_file=_ENV_FILE,
         env_file_encoding="utf-8-sig",
         dotenv_filtering="match_prefix",
-        toml_file="crisis-alert.toml",
+        toml_file=_TOML_FILE,
     )
 
     @classmethod
@@ -90,7 +91,10 @@ def _secret_files(base: PydanticBaseSettingsSource, folder: Path) -> NestedSecre
 
 
 def load_settings(**overrides: object) -> Settings:
-    _refuse_misspelt_names([*os.environ, *(in_file := _names_in(Path(".env")))])
+    for file in map(Path, (_ENV_FILE, _TOML_FILE)):
+        if file.is_symlink() and not file.exists():  # It would pass for no file, and leave every route off.
+            raise CrisisAlertError(f"{file} links to {file.readlink()}, which is missing or closed to this user.")
+    _refuse_misspelt_names([*os.environ, *(in_file := _names_in(Path(_ENV_FILE)))])
     try:
         settings = _Environment(**overrides)  # type: ignore[arg-type]
     except ValidationError as error:

@@ -17,7 +17,6 @@ from functools import partial
 from statistics import median, quantiles
 
 import httpx
-import numpy as np
 import pandas as pd
 import psutil
 from scipy.special import logit
@@ -84,7 +83,7 @@ def with_pandas(db: Database, load: Callable[[Database, str], pd.DataFrame], by_
         return tables[0].ravel().tolist(), roc_auc_score(part.crisis, part.probability)
 
     spans.quantile([0.25, 0.5, 0.75])
-    LogisticRegression(C=np.inf).fit(logit(rows[["probability"]].clip(1e-6, 1 - 1e-6)), rows.crisis)
+    LogisticRegression(alpha=0).fit(logit(rows[["probability"]].clip(1e-6, 1 - 1e-6)), rows.crisis)
     calibration_curve(rows.crisis, rows.probability, n_bins=10)
     if by_day:
         spans.groupby(times.sent_at.dt.floor("D")).quantile([0.25, 0.5, 0.75])

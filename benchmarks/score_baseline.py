@@ -39,7 +39,7 @@ def train(messages: str, term_file: str, out: str) -> None:
     frame, lemmas, passed = read(messages, terms)
     model = make_pipeline(
         TfidfVectorizer(ngram_range=(1, 5), min_df=2),
-        LogisticRegression(l1_ratio=1, solver="liblinear", C=10),
+        LogisticRegression(l1_ratio=1, solver="liblinear", alpha=0.1),
     )
     joblib.dump((terms, model.fit(lemmas[passed], frame["label"][passed] == "1")), out)
 

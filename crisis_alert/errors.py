@@ -7,7 +7,19 @@ class CrisisAlertError(Exception):
 
 def describe(error: BaseException) -> str:
     """Name an error for a log or an alarm. Other libraries' messages may quote patient text, so are left out."""
-    return str(error) if isinstance(error, CrisisAlertError) else type(error).__name__
+    if isinstance(error, CrisisAlertError):
+        return str(error)
+    fault = _certificate_fault(error)
+    return f"TLS certificate refused: {fault}" if fault else type(error).__name__
+
+
+def _certificate_fault(error: BaseException | None) -> str:
+    """OpenSSL's reason, less the host's name that may follow its comma."""
+    for _ in range(5):  # HTTP clients wrap it a few times. A chain of causes may loop.
+        if reason := getattr(error, "verify_message", None):
+            return str(reason).partition(",")[0]
+        error = error and (error.__cause__ or error.__context__)
+    return ""
 
 
 class NotFoundError(CrisisAlertError):

@@ -3,17 +3,13 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Generic, TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _PATIENCE_SECONDS = 0.05
 """The longest that a group waits for the one before it, which may be waiting for a lock."""
 _THREADS = 40
 
 
-class Groups(Generic[Item, Result]):
+class Groups[Item, Result]:
     """An item starts at once if nothing is under way. Those that come meanwhile form the next group.
 
     `work` gives each item's result, or fails as a whole. Each item is then tried alone, so it must be safe to repeat.

@@ -216,7 +216,7 @@ def _messages(item: dict[str, Any], shape: type[Pushed], settings: Settings) -> 
 def _items(body: bytes) -> list[Any]:
     try:
         parsed = json.loads(body, strict=False)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise HTTPException(400, "The body is not JSON in UTF-8.") from None
     items = parsed if isinstance(parsed, list) else [parsed]
     if len(items) > MAX_BATCH:

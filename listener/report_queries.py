@@ -53,7 +53,7 @@ class PerformanceQuery(PeriodQuery):
     by: Literal["day", "week", "model_version", "attribute"] | None = None
     attribute: Name | None = Field(None, description="A message attribute to group by, such as `age_band`.")
 
-    def run(self, service: Context) -> "Report":
+    def run(self, service: Context) -> Report:
         from crisis_alert.reports.grouping import By
         from crisis_alert.reports.summary import summary_report
 
@@ -61,8 +61,8 @@ class PerformanceQuery(PeriodQuery):
             by = By(self.by) if self.by else None
             return summary_report(tx, self.period(tx, service), by, self.attribute, service.settings.named_attributes)
 
-    def as_csv(self, report: "Report") -> Response:
-        def row(name: str, part: "Report | Group", partial: bool | None) -> dict[str, Any]:
+    def as_csv(self, report: Report) -> Response:
+        def row(name: str, part: Report | Group, partial: bool | None) -> dict[str, Any]:
             return {"group": name, **flat(part.performance), **flat(part.response_times), "partial": partial}
 
         rows = [row("(all)", report, None), *(row(group.name, group, group.partial) for group in report.groups)]
@@ -73,14 +73,14 @@ class DirectorQuery(PeriodQuery):
     target_minutes: Minutes | None = Field(None, description="Default: the time until an alert escalates.")
     imminent_target_minutes: Minutes | None = Field(None, description="Default: the same, for an imminent alert.")
 
-    def run(self, service: Context) -> "DirectorsReport":
+    def run(self, service: Context) -> DirectorsReport:
         from crisis_alert.reports.director import choose_targets, directors_report
 
         targets = choose_targets(service.settings.escalation, self.target_minutes, self.imminent_target_minutes)
         with service.db.read() as tx:
             return directors_report(tx, self.period(tx, service), targets)
 
-    def as_csv(self, report: "DirectorsReport") -> Response:
+    def as_csv(self, report: DirectorsReport) -> Response:
         return _download(report.csv_lines(), "director")
 
 
@@ -90,14 +90,14 @@ class StaffingQuery(PeriodQuery):
     target_minutes: Minutes | None = None
     handling_minutes: Minutes | None = None
 
-    def run(self, service: Context) -> "StaffingReport":
+    def run(self, service: Context) -> StaffingReport:
         from crisis_alert.reports.staffing import staffing_report
 
         times = self.model_dump(exclude=set(PeriodQuery.model_fields), exclude_none=True)
         with service.db.read() as tx:
             return staffing_report(tx, self.period(tx, service), **times)
 
-    def as_csv(self, report: "StaffingReport") -> Response:
+    def as_csv(self, report: StaffingReport) -> Response:
         from crisis_alert.reports.staffing import AtriumPoint
 
         return _download(lines_of(AtriumPoint, report.atrium.curve), "staffing")
@@ -106,13 +106,13 @@ class StaffingQuery(PeriodQuery):
 class DriftQuery(PeriodQuery):
     baseline_days: int = Field(28, ge=1, le=MAX_DAYS)
 
-    def run(self, service: Context) -> "DriftReport":
+    def run(self, service: Context) -> DriftReport:
         from crisis_alert.reports.drift import drift_report
 
         with service.db.read() as tx:
             return drift_report(tx, self.period(tx, service, days=7), self.baseline_days)
 
-    def as_csv(self, report: "DriftReport") -> Response:
+    def as_csv(self, report: DriftReport) -> Response:
         return _download(lines_of_rows([flat(band) for band in report.drift.bands]), "drift")
 
 
@@ -120,7 +120,7 @@ class MissQuery(PeriodQuery):
     limit: int = Field(50, ge=1, le=1000)
     cursor: RowNumber | None = None
 
-    def run(self, tx: Transaction, service: Context) -> "Page[Miss]":
+    def run(self, tx: Transaction, service: Context) -> Page[Miss]:
         from crisis_alert.reports.misses import misses
 
         if self.format == "csv":
@@ -128,7 +128,7 @@ class MissQuery(PeriodQuery):
         found = misses(tx, self.period(tx, service), before=self.cursor, limit=self.limit + 1)
         return Page(found[: self.limit], str(found[-2].id) if len(found) > self.limit else None)
 
-    def as_csv(self, found: "Page[Miss]") -> Response:
+    def as_csv(self, found: Page[Miss]) -> Response:
         from crisis_alert.reports.misses import Miss
 
         return _download(lines_of(Miss, found.items), "misses")

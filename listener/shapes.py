@@ -1,7 +1,7 @@
 """What lists hold, as JSON and as CSV columns."""
 
 from datetime import datetime
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
@@ -12,14 +12,13 @@ PatientText = Annotated[
     str | None, AfterValidator(lambda text: text or None), Field(description="Null for a viewer, and once erased.")
 ]
 Seen = Annotated[str, Field(description="Send this with an act, which is then refused if it is out of date.")]
-Item = TypeVar("Item")
 
 
 class Shape(BaseModel):
     model_config = ConfigDict(from_attributes=True)
 
 
-class Listing(Shape, Generic[Item]):
+class Listing[Item](Shape):
     items: list[Item]
     next_cursor: str | None
 

@@ -29,7 +29,7 @@ def retrain(
     judge(lambda retrainer: retrainer.retrain(from_configured=from_configured))
 
 
-def judge(act: Callable[["Retrainer"], Model]) -> None:
+def judge(act: Callable[[Retrainer], Model]) -> None:
     """Do something that ends in a verdict, and print that."""
     # An alerter may share the machine. NumPy is imported afterwards, so that its threads inherit the priority.
     os.nice(19)

@@ -86,7 +86,7 @@ def _bert_in_use(settings: Settings) -> Path:
     return configured if configured.is_dir() else PACKAGED_MODEL / BERT_FOLDER
 
 
-def _trainable(encoder: str | None, settings: Settings, examples: list[Example]) -> "TrainableEncoder":
+def _trainable(encoder: str | None, settings: Settings, examples: list[Example]) -> TrainableEncoder:
     from crisis_alert.training.encoder.trainable import TrainableEncoder
 
     if encoder is None:

@@ -42,7 +42,7 @@ class Adjustment:
     version: str = "unsaved"
 
     @classmethod
-    def load(cls, model: Path) -> "Adjustment | None":
+    def load(cls, model: Path) -> Adjustment | None:
         if not (model / FOLDER).is_dir():
             return None
         stored = read_model_folder(model / FOLDER, FOLDER)

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from crisis_alert.detection.assessment import Assessment, Pipeline
 from crisis_alert.detection.conversation import Context
@@ -19,9 +19,7 @@ from crisis_alert.detection.spec import DetectorSpec
 from crisis_alert.errors import CrisisAlertError, describe
 from crisis_alert.threads import usable_cores
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-_Row = tuple[Item, str, Context | None]
+type _Row[Item] = tuple[Item, str, Context | None]
 """An item, its text and the turns before it. With None for those it is passed through, and not assessed."""
 
 _BATCH_TEXTS = {Pipeline.FULL: 200}
@@ -51,7 +49,7 @@ def _for_run(spec: DetectorSpec, run: uuid.UUID) -> tuple[Detector, dict[object,
 
 
 @dataclass(repr=False)  # Dask logs the arguments of a task that fails.
-class _Batch(Generic[Result]):
+class _Batch[Result]:
     spec: DetectorSpec
     run: uuid.UUID
     texts: list[str]
@@ -59,7 +57,7 @@ class _Batch(Generic[Result]):
     keep: Callable[[Assessment], Result]
 
 
-def _assess(batch: _Batch[Result]) -> tuple[str, list[Result]]:
+def _assess[Result](batch: _Batch[Result]) -> tuple[str, list[Result]]:
     with _loading:
         detector, seen = _for_run(batch.spec, batch.run)
     # A message with earlier turns is known by both. Any other is known by its text, which is quicker.
@@ -74,7 +72,7 @@ def _assess(batch: _Batch[Result]) -> tuple[str, list[Result]]:
     return detector.model_version, [results[key] if key in results else seen[key] for key in keys]
 
 
-def assess_stream(
+def assess_stream[Item, Result](
     spec: DetectorSpec,
     rows: Iterable[_Row[Item]],
     keep: Callable[[Assessment], Result],
@@ -98,7 +96,7 @@ def assess_stream(
         yield [(item, None if before is None else next(in_order)) for item, _, before in batch]
 
 
-def _batches(rows: Iterable[_Row[Item]], size: int) -> Iterator[list[_Row[Item]]]:
+def _batches[Item](rows: Iterable[_Row[Item]], size: int) -> Iterator[list[_Row[Item]]]:
     batch: list[_Row[Item]] = []
     characters = 0
     for row in rows:
@@ -111,11 +109,11 @@ def _batches(rows: Iterable[_Row[Item]], size: int) -> Iterator[list[_Row[Item]]
         yield batch
 
 
-_Work = Iterator[tuple[Item, _Batch[Result]]]
-_Done = Iterator[tuple[Item, tuple[str, list[Result]]]]
+type _Work[Item, Result] = Iterator[tuple[Item, _Batch[Result]]]
+type _Done[Item, Result] = Iterator[tuple[Item, tuple[str, list[Result]]]]
 
 
-def _on_this_machine(spec: DetectorSpec, work: _Work[Item, Result]) -> _Done[Item, Result]:
+def _on_this_machine[Item, Result](spec: DetectorSpec, work: _Work[Item, Result]) -> _Done[Item, Result]:
     cores = usable_cores()
     # BERT's own threads already use every core. Otherwise the first batches run here: a small file needs no
     # workers, and forked ones inherit the loaded model.
@@ -129,7 +127,7 @@ def _on_this_machine(spec: DetectorSpec, work: _Work[Item, Result]) -> _Done[Ite
             raise CrisisAlertError("A scoring process was killed, perhaps for lack of memory") from None
 
 
-def _on_cluster(address: str, work: _Work[Item, Result]) -> _Done[Item, Result]:
+def _on_cluster[Item, Result](address: str, work: _Work[Item, Result]) -> _Done[Item, Result]:
     with _cluster(address) as (executor, threads):
         yield from _in_order(executor, work, lambda: 2 * max(1, threads()))
 
@@ -149,7 +147,9 @@ def _cluster(address: str) -> Iterator[tuple[Executor, Callable[[], int]]]:
         yield client.get_executor(pure=False), lambda: sum(client.nthreads().values())
 
 
-def _in_order(executor: Executor, work: _Work[Item, Result], ahead: Callable[[], int]) -> _Done[Item, Result]:
+def _in_order[Item, Result](
+    executor: Executor, work: _Work[Item, Result], ahead: Callable[[], int]
+) -> _Done[Item, Result]:
     """Only a few batches are in flight, so that memory does not grow with the input."""
     pending: deque[tuple[Item, Future[tuple[str, list[Result]]]]] = deque()
     for items, batch in work:

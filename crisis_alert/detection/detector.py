@@ -57,7 +57,7 @@ class Detector:
         terms: Path | None = None,
         encoder: Path | None = None,
         categories_off: Iterable[Category | str] = (),
-    ) -> "Detector":
+    ) -> Detector:
         """`model` defaults to the packaged one. `terms` adds a clinic's own. `encoder` is a local base."""
         if pipeline not in list(Pipeline):
             raise CrisisAlertError(f"The pipeline must be one of {', '.join(Pipeline)}")
@@ -85,8 +85,8 @@ class Detector:
         assessments: list[Assessment] = []
         step = _BERT_BATCH if self.bert else _BATCH
         for at in range(0, len(texts), step):
-            readings = list(map(self.reader.read, texts[at : at + step], contexts[at : at + step]))
-            assessments += map(self._conclude, readings, self._scorer.opinions(readings))
+            readings = list(map(self.reader.read, texts[at : at + step], contexts[at : at + step], strict=True))
+            assessments += map(self._conclude, readings, self._scorer.opinions(readings), strict=True)
         return assessments
 
     def _conclude(self, reading: Reading, opinion: Opinion) -> Assessment:

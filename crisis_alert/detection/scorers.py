@@ -52,7 +52,7 @@ class Bert(Protocol):
     languages: frozenset[str]
     reads_context: bool
 
-    def score(self, inputs: Sequence[BertInput], without: frozenset[Category] = frozenset()) -> list["BertScore"]: ...
+    def score(self, inputs: Sequence[BertInput], without: frozenset[Category] = frozenset()) -> list[BertScore]: ...
 
 
 @runtime_checkable
@@ -122,7 +122,7 @@ class LassoScorer(_Calibrated):
 class Fused(NamedTuple):
     score: float
     """Before calibration."""
-    bert: "BertScore"
+    bert: BertScore
     words: LassoScore
 
 
@@ -140,11 +140,11 @@ class FusedScorer(_Calibrated):
         self._fusion = fusion
 
     def opinions(self, readings: Sequence[Reading]) -> list[Opinion]:
-        return list(map(self._opinion, readings, self.fused(readings)))
+        return list(map(self._opinion, readings, self.fused(readings), strict=True))
 
     def fused(self, readings: Sequence[Reading]) -> list[Fused]:
         words = [self._lasso.score(each.lemmas.tokens, each.hits, self._without) for each in readings]
-        inputs = list(map(self._input, readings, words))
+        inputs = list(map(self._input, readings, words, strict=True))
         return [
             Fused(fuse(bert, given.evidence, self._fusion.lasso_weight), bert, scored)
             for bert, given, scored in zip(self.bert.score(inputs, self._without), inputs, words, strict=True)

@@ -29,7 +29,7 @@ class DetectorSpec:
     """The categories that a clinic leaves out."""
 
     @classmethod
-    def of(cls, settings: "Settings") -> Self:
+    def of(cls, settings: Settings) -> Self:
         # Absolute paths, because a Dask worker has a working directory of its own.
         model, terms, encoder = (
             path and path.absolute() for path in (settings.model_dir, settings.terms_file, settings.encoder_dir)

@@ -35,7 +35,7 @@ class Accuracy:
         threshold: float,
         costs: Costs,
         reviewed: ArrayLike | None = None,
-    ) -> "Accuracy":
+    ) -> Accuracy:
         """`reviewed` marks what reaches a person at all: the alerts and the review band."""
         flagged = np.asarray(scores, float) >= threshold
         confusion = Confusion.count(labels, flagged)

@@ -60,7 +60,7 @@ class Confusion:
     true_negatives: int
 
     @classmethod
-    def count(cls, labels: ArrayLike, flagged: ArrayLike) -> "Confusion":
+    def count(cls, labels: ArrayLike, flagged: ArrayLike) -> Confusion:
         crisis, flag = np.asarray(labels, bool), np.asarray(flagged, bool)
         return cls(*(int(cell.sum()) for cell in (crisis & flag, ~crisis & flag, crisis & ~flag, ~crisis & ~flag)))
 

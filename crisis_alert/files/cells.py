@@ -8,9 +8,6 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from enum import StrEnum
 from functools import cache
-from typing import TypeVar
-
-E = TypeVar("E", bound=StrEnum)
 
 _LABELS = dict.fromkeys(["1", "yes", "y", "true", "t", "crisis", "positive", "si", "sí"], True) | dict.fromkeys(
     ["0", "no", "n", "false", "f", "not_crisis", "routine", "negative"], False
@@ -30,7 +27,7 @@ _NUMBER = {
     )
     for point, group in (".,", ",.")
 }
-_NUMERIC_DATE = re.compile(r"(\d{1,2})([/.-])(\d{1,2})\2(\d{4}|\d{2})(?:[ t].*)?")
+_NUMERIC_DATE = re.compile(r"(\d{1,2})([/.-])(\d{1,2})\2(\d{4}|\d{2})(?P<rest>,?[ t].*)?")
 _NAMED_DATES = (
     "%Y/%m/%d",
     "%d %b %Y",
@@ -48,7 +45,8 @@ _NAMED_DATES = (
     "%a, %d %b %Y",
 )
 _TIME_OF_DAY = re.compile(
-    r",? (?:at )?(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d)(?:\.\d+)?)?"
+    r"(?:,? (?:at )?|(?<=\d)t)(?P<hour>[01]?\d|2[0-3])"
+    r"(?:[:.h](?P<minute>[0-5]\d)(?:[:.](?P<second>[0-5]\d)(?:\.\d+)?)?|(?= ?[ap]\.?m))"
     r"(?: ?(?P<half>[ap])\.?m\.?)?(?: ?(?P<zone>z|utc|gmt|[+-](?:[01]\d):?(?:[0-5]\d)?))?$"
 )
 _UNIX_TIME = re.compile(r"[12]\d{9}(?:\.\d+|(?P<milliseconds>\d{3}))?")
@@ -82,7 +80,7 @@ def parse_id(cell: str) -> str:
     return cell
 
 
-def choice_parser(choices: type[E]) -> Callable[[str], E | None]:
+def choice_parser[E: StrEnum](choices: type[E]) -> Callable[[str], E | None]:
     """Read a member of an enumeration, or None from an empty cell."""
 
     def parse(cell: str) -> E | None:
@@ -165,6 +163,8 @@ def time_parser(column: Iterable[str]) -> Callable[[str], datetime | None]:
             return datetime.fromisoformat(cell.upper())
         if clock := _TIME_OF_DAY.search(cell):
             return datetime.combine(dates()(cell[: clock.start()]), _time_of_day(clock))
+        if (day := _NUMERIC_DATE.fullmatch(cell)) and day["rest"]:
+            raise ValueError("has a time of day or a zone that is unclear; write it as 2024-01-31 14:30-05:00")
         part_of_a_day = float(cell) % 1 if _DAY_NUMBER.fullmatch(cell) else 0
         return datetime.combine(dates()(cell), time()) + timedelta(seconds=round(86_400 * part_of_a_day))
 
@@ -174,7 +174,7 @@ def time_parser(column: Iterable[str]) -> Callable[[str], datetime | None]:
 def _time_of_day(clock: re.Match[str]) -> time:
     hour = int(clock["hour"]) % 12 + 12 * (clock["half"] == "p") if clock["half"] else int(clock["hour"])
     zone = "Z" if (clock["zone"] or "").isalpha() else clock["zone"] or ""
-    return time.fromisoformat(f"{hour:02}:{clock['minute']}:{clock['second'] or '00'}{zone}")
+    return time.fromisoformat(f"{hour:02}:{clock['minute'] or '00'}:{clock['second'] or '00'}{zone}")
 
 
 def _unambiguous_date(cell: str) -> date:

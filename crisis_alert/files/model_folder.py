@@ -58,6 +58,6 @@ def read_model_folder(folder: Path, kind: str) -> ModelFolder:
             raise CrisisAlertError(f"The model in {folder} is damaged or was edited: it fails its checksum")
     except OSError as error:
         raise CrisisAlertError(f"Cannot read the model file {error.filename}: {error.strerror}") from None
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise CrisisAlertError(f"{folder / MANIFEST} is not a model manifest") from None
     return ModelFolder(manifest["version"], manifest["data"], files)

@@ -9,14 +9,12 @@ from datetime import date
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
-from typing import TypeVar
 
 from crisis_alert.errors import CrisisAlertError
 from crisis_alert.files import cells
 from crisis_alert.files.records import HEADER_SEARCH_ROWS, Record, delimited_records, json_records
 from crisis_alert.files.workbooks import workbook_sheets
 
-T = TypeVar("T")
 Required = Sequence[str | tuple[str, ...]]
 """Column names. A tuple asks for at least one of its names."""
 
@@ -234,7 +232,7 @@ class Table:
         index = self.source.index(column)
         return [row[index] for _, row in self.rows]
 
-    def parse(self, column: str, parser: Callable[[str], T]) -> list[T]:
+    def parse[T](self, column: str, parser: Callable[[str], T]) -> list[T]:
         """Apply a parser whose ValueError says what the cell should be. The cell's value is never shown."""
         values = []
         for (number, _), cell in zip(self.rows, self.texts(column), strict=True):

@@ -5,7 +5,7 @@ from typing import Any
 
 import httpx
 
-from crisis_alert.errors import CrisisAlertError
+from crisis_alert.errors import CrisisAlertError, describe
 
 _LONGEST_PAUSE = 300.0
 
@@ -42,9 +42,9 @@ def request(client: httpx.Client, method: str, url: str, **options: Any) -> http
     try:
         response = client.request(method, url, **options)
     except (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout) as error:
-        raise SendError(type(error).__name__, Failure.RETRY) from None
+        raise SendError(describe(error), Failure.RETRY) from None
     except httpx.HTTPError as error:
-        raise SendError(type(error).__name__, Failure.IN_DOUBT) from None
+        raise SendError(describe(error), Failure.IN_DOUBT) from None
     if response.is_success:
         return response
     status = response.status_code

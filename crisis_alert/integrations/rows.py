@@ -134,7 +134,7 @@ def parse_mail_time(value: object) -> datetime | None:
     try:
         # "-0000" is UTC too, but would be read as no zone at all.
         return parsedate_to_datetime(value.replace(" -0000", " +0000")) if isinstance(value, str) else None
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
 
 

@@ -56,7 +56,7 @@ class SqlSource(Source):
         options = POSTGRES_OPTIONS if self._postgres else {}
         try:
             self._engine = create_engine(url, poolclass=NullPool, hide_parameters=True, connect_args=options)
-        except (ImportError, NoSuchModuleError):
+        except ImportError, NoSuchModuleError:
             raise CrisisAlertError(f"SQL_SOURCE__URL needs a driver for {url.drivername}: install it") from None
         event.listen(self._engine, "connect", self._tolerate_odd_values)
 

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +12,6 @@ from crisis_alert.errors import CrisisAlertError
 from crisis_alert.files.cells import choice_parser
 from crisis_alert.files.tables import Table, read_table
 from crisis_alert.store.values import RiskTier
-
-T = TypeVar("T")
 
 WINDOW = (30, 5)
 """Notes count from this many days before the index date to this many, inclusive."""
@@ -100,7 +97,7 @@ def _tier(cell: str) -> str:
     return str(tier)
 
 
-def _for_each_patient(table: Table, column: str, owners: list[str], values: Sequence[T]) -> dict[str, T]:
+def _for_each_patient[T](table: Table, column: str, owners: list[str], values: Sequence[T]) -> dict[str, T]:
     found: dict[str, T] = {}
     for (line, _), owner, value in zip(table.rows, owners, values, strict=True):
         if found.setdefault(owner, value) != value:

@@ -44,7 +44,7 @@ class ConceptList:
     about_the_patient: list[str]
 
     @classmethod
-    def built_in(cls) -> "ConceptList":
+    def built_in(cls) -> ConceptList:
         data = tomllib.loads(files(__package__).joinpath("concepts.toml").read_text("utf-8"))
         curated = data["risk"] | data["protective"]
         terms = [
@@ -56,7 +56,7 @@ class ConceptList:
         return cls(terms, list(curated), data["about_the_patient"])
 
     @classmethod
-    def read(cls, path: Path) -> "ConceptList":
+    def read(cls, path: Path) -> ConceptList:
         """A table of `code,term`, where a `kind` of risk or protective marks a curated factor."""
         table = read_table(path, [_CODE_COLUMNS, _TERM_COLUMNS])
         codes, terms = (

@@ -46,7 +46,7 @@ class Block:
     names: list[str]
 
     @classmethod
-    def of(cls, rows: Iterable[dict[str, float] | Counter[str]]) -> "Block":
+    def of(cls, rows: Iterable[dict[str, float] | Counter[str]]) -> Block:
         vectorizer = DictVectorizer(dtype=np.float32)
         # The unnamed column keeps a file with no feature at all from being a special case.
         matrix = sparse.csr_matrix(vectorizer.fit_transform({"": 0, **row} for row in rows))
@@ -57,7 +57,7 @@ class Block:
     def _positions(self) -> dict[str, int]:
         return {name: position for position, name in enumerate(self.names)}
 
-    def beside(self, other: "Block") -> "Block":
+    def beside(self, other: Block) -> Block:
         return Block(sparse.hstack([self.matrix, other.matrix[:, 1:]], format="csr"), self.names + other.names[1:])
 
     def take(self, rows: Indexes, names: Sequence[str]) -> Any:

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from scipy.special import expit
-from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
 from crisis_alert.notes.features import Block, Scores
 from crisis_alert.notes.sample import Sample, strongest
+from crisis_alert.training.liblinear import fit_liblinear
 
 
 @dataclass(frozen=True)
@@ -63,10 +63,9 @@ def fit_linear(sample: Sample, *, joined: bool, phrasing: bool = False) -> Linea
     idf = 1 + np.log((1 + documents.shape[0]) / (1 + documents.getnnz(axis=0)))
     contrast = _contrast(patients, sample.labels) if phrasing else np.ones(len(names))
     vectors = _tfidf(patients if joined else notes, idf) @ sparse.diags(contrast)
-    regression = LogisticRegression(C=10 if joined else 3 if phrasing else 1, solver="liblinear", random_state=0)
     if joined:
-        regression.fit(vectors, sample.labels)
+        regression = fit_liblinear(vectors, sample.labels, c=10)
     else:
-        regression.fit(vectors, sample.note_labels, sample.note_weights(0.5))
+        regression = fit_liblinear(vectors, sample.note_labels, sample.note_weights(0.5), c=3 if phrasing else 1)
     weights = regression.coef_[0] * contrast
     return Linear(phrasing, joined, names, idf.tolist(), weights.tolist(), float(regression.intercept_[0]))

@@ -52,7 +52,7 @@ class NotesModel:
     fingerprints: list[str]
 
     @classmethod
-    def fit(cls, samples: dict[str, Sample], results: list[Result], window: tuple[int, int]) -> "NotesModel":
+    def fit(cls, samples: dict[str, Sample], results: list[Result], window: tuple[int, int]) -> NotesModel:
         """`results` are one variant's cross-validation. Its held-out scores place the tiers."""
         variant, sample = results[0].variant, next(iter(samples.values()))
         scores = np.concatenate([result.scores for result in results])
@@ -73,7 +73,7 @@ class NotesModel:
         return write_model_folder(folder, KIND, data, {_FILE: json.dumps(content).encode()})
 
     @classmethod
-    def load(cls, folder: Path) -> "NotesModel":
+    def load(cls, folder: Path) -> NotesModel:
         stored = read_model_folder(folder, KIND)
         values = stored.data | json.loads(stored.files[_FILE])
         values["variant"], values["window"] = Variant(values["variant"]), tuple(values["window"])

@@ -5,13 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from crisis_alert.detection.text.draft import Draft
 from crisis_alert.detection.text.garbling import GARBLING
 from crisis_alert.detection.text.lemmas import fold
-
-T = TypeVar("T")
 
 STOP = "."
 BULLET = "•"
@@ -66,7 +64,7 @@ class Tokens:
     spans: list[tuple[int, int]]
 
     @classmethod
-    def of(cls, text: str) -> "Tokens":
+    def of(cls, text: str) -> Tokens:
         words: list[str] = []
         spans = []
         draft = Draft(text)
@@ -95,14 +93,14 @@ def spellings(pattern: str) -> Iterator[str]:
     return (" ".join(filter(None, words)).replace("_", " ") for words in product(*choices))
 
 
-class Found(NamedTuple, Generic[T]):
+class Found[T](NamedTuple):
     start: int
     end: int
     """One past the last token."""
     meanings: list[T]
 
 
-class Phrases(Generic[T]):
+class Phrases[T]:
     """A trie, so that the time to search a note does not depend on the number of phrases."""
 
     def __init__(self) -> None:
@@ -128,7 +126,7 @@ class Phrases(Generic[T]):
             yield from reversed(found)
 
 
-def outermost(found: Iterator[Found[T]] | list[Found[T]]) -> list[Found[T]]:
+def outermost[T](found: Iterator[Found[T]] | list[Found[T]]) -> list[Found[T]]:
     """Leave out each phrase that lies inside another."""
     kept: list[Found[T]] = []
     for phrase in found:

@@ -57,13 +57,13 @@ class Sample:
     def means(self, values: Scores) -> Scores:
         return np.bincount(self.owners, values) / np.bincount(self.owners)
 
-    def folds(self, seed: int = 0) -> Iterator[tuple["Sample", "Sample"]]:
+    def folds(self, seed: int = 0) -> Iterator[tuple[Sample, Sample]]:
         """The patients to learn from and those held out, stratified by label."""
         for parts in StratifiedKFold(FOLDS, shuffle=True, random_state=seed).split(self.patients, self.labels):
             learn, held = (Sample(self.cohort, self.features, self.patients[part]) for part in parts)
             yield learn, held
 
-    def positions(self, part: "Sample") -> Indexes:
+    def positions(self, part: Sample) -> Indexes:
         return np.searchsorted(self.patients, part.patients)
 
 

@@ -19,7 +19,7 @@ class Errors(NamedTuple):
     """The estimated total over the true one, less one. It and the two before it are percentages."""
 
     @classmethod
-    def measure(cls, target: Series, estimates: Series) -> "Errors":
+    def measure(cls, target: Series, estimates: Series) -> Errors:
         both = np.isfinite(target) & np.isfinite(estimates)
         if not both.any():
             return cls()

@@ -33,11 +33,11 @@ class Waits:
     longest_seconds: float | None
 
     @classmethod
-    def of(cls, seconds: Sequence[float]) -> "Waits":
+    def of(cls, seconds: Sequence[float]) -> Waits:
         return cls(len(seconds), max(seconds, default=None))
 
     @classmethod
-    def unanswered(cls, items: Sequence[Item], kind: ItemKind, now: datetime) -> "Waits":
+    def unanswered(cls, items: Sequence[Item], kind: ItemKind, now: datetime) -> Waits:
         return cls.of([item.seconds(now) for item in items if item.kind == kind and item.answered_at is None])
 
 

@@ -48,7 +48,7 @@ class PeriodTraffic:
     mean_probability: float | None
 
     @classmethod
-    def measure(cls, traffic: Traffic, days: float) -> "PeriodTraffic":
+    def measure(cls, traffic: Traffic, days: float) -> PeriodTraffic:
         messages, alerts = len(traffic), count(traffic.alerted)
         mean = float(traffic.probability.mean()) if messages else None
         return cls(days, messages, alerts, messages / days if days else None, clopper_pearson(alerts, messages), mean)
@@ -62,7 +62,7 @@ class Shift:
     verdict: DriftVerdict = DriftVerdict.TOO_FEW
 
     @classmethod
-    def judge(cls, size: float | None, *, large: bool, chance: float, enough: bool) -> "Shift":
+    def judge(cls, size: float | None, *, large: bool, chance: float, enough: bool) -> Shift:
         if large and chance < CHANCE:
             return cls(size, True, DriftVerdict.DRIFTED)
         return cls(size, False, DriftVerdict.STEADY if enough and not large else DriftVerdict.TOO_FEW)
@@ -86,7 +86,7 @@ class Drift:
     bands: list[ScoreBand]
 
     @classmethod
-    def measure(cls, baseline: Traffic, baseline_days: float, recent: Traffic, recent_days: float) -> "Drift":
+    def measure(cls, baseline: Traffic, baseline_days: float, recent: Traffic, recent_days: float) -> Drift:
         old, new = PeriodTraffic.measure(baseline, baseline_days), PeriodTraffic.measure(recent, recent_days)
         before, after = (np.bincount(band_of(each.probability), None, len(BANDS) - 1) for each in (baseline, recent))
         bands = [

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 from datetime import date, datetime
 from enum import StrEnum
-from typing import TypeVar
 
 from crisis_alert.reports.period import DAY, Period, week_ending
 from crisis_alert.reports.response_times import ResponseTimes
@@ -14,9 +13,6 @@ from crisis_alert.reports.traffic_query import (
 )
 
 NO_VALUE = "(none)"
-
-
-_Item = TypeVar("_Item", Cell, TimedAlert)
 
 
 class By(StrEnum):
@@ -42,7 +38,7 @@ def is_partial(by: By, name: str, period: Period, began: datetime | None, now: d
     return began_in_it or first < period.first or last > period.last or period.midnight(last + DAY) > now
 
 
-def split_by(items: Iterable[_Item], by: By) -> defaultdict[str, list[_Item]]:
+def split_by[Item: (Cell, TimedAlert)](items: Iterable[Item], by: By) -> defaultdict[str, list[Item]]:
     groups = defaultdict(list)
     for item in items:
         groups[group_name(by, item.day, item.group)].append(item)

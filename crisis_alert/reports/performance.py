@@ -20,7 +20,7 @@ class Screen:
     """Of all messages, unlabelled alerts included."""
 
     @classmethod
-    def measure(cls, traffic: Traffic, flagged: Mask) -> "Screen":
+    def measure(cls, traffic: Traffic, flagged: Mask) -> Screen:
         judged = traffic.judged
         confusion = Confusion.count(traffic.crisis[judged], flagged[judged])
         return cls(confusion, **confusion.rates(), flagged_share=clopper_pearson(count(flagged), len(traffic)))
@@ -46,7 +46,7 @@ class Performance:
     estimated_misses: Figure
 
     @classmethod
-    def measure(cls, traffic: Traffic) -> "Performance":
+    def measure(cls, traffic: Traffic) -> Performance:
         unlabelled, judged, sampled = ~traffic.labelled, traffic.judged, traffic.sample_share > 0
         sensitivity, misses = estimate_sensitivity(traffic)
         return cls(

@@ -36,7 +36,7 @@ class Period:
     @classmethod
     def chosen(
         cls, now: datetime, timezone: ZoneInfo, first: date | None = None, last: date | None = None, days: int = 30
-    ) -> "Period":
+    ) -> Period:
         """Without `last` it ends today, and without `first` it is `days` long."""
         last = last or now.astimezone(timezone).date()
         _require_plausible(last)

@@ -38,7 +38,7 @@ class Reliability:
     """Bands that hold no message are left out."""
 
     @classmethod
-    def measure(cls, labels: ArrayLike, probabilities: ArrayLike) -> "Reliability":
+    def measure(cls, labels: ArrayLike, probabilities: ArrayLike) -> Reliability:
         crisis, probability = np.asarray(labels, bool), np.asarray(probabilities, float)
         brier = float(np.mean((probability - crisis) ** 2)) if len(crisis) else None
         slope = intercept = Estimate()

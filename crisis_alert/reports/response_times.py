@@ -23,7 +23,7 @@ class Spread:
     longest: float | None = None
 
     @classmethod
-    def measure(cls, seconds: Floats) -> "Spread":
+    def measure(cls, seconds: Floats) -> Spread:
         # A sender's clock can run ahead, and an alert can be judged on the web before its card is posted.
         known = seconds[~np.isnan(seconds)].clip(0).round(3)
         if not len(known):
@@ -45,7 +45,7 @@ class ResponseTimes:
     """Seconds since the oldest of them was sent. No spread counts an alert that still waits for its second step."""
 
     @classmethod
-    def measure(cls, timelines: Sequence[Timeline], now: float) -> "ResponseTimes":
+    def measure(cls, timelines: Sequence[Timeline], now: float) -> ResponseTimes:
         sent, alerted, posted, triaged = np.array(timelines, float).reshape(-1, 4).T
         spans = (alerted - sent, posted - sent, triaged - posted, triaged - sent)
         to_alert, to_post, from_post, to_triage = map(Spread.measure, spans)

@@ -73,7 +73,7 @@ class Atrium:
     human: Need | None
 
     @classmethod
-    def measure(cls, days: Sequence[tuple[Mask, Floats]], times: Times, capacities: Sequence[int] = ()) -> "Atrium":
+    def measure(cls, days: Sequence[tuple[Mask, Floats]], times: Times, capacities: Sequence[int] = ()) -> Atrium:
         """`days` holds each day's labels and scores. Without `capacities`, the curve spans every useful one."""
         if min(capacities, default=0) < 0:
             raise CrisisAlertError("A capacity cannot be negative")

@@ -108,7 +108,7 @@ class Time:
         return MISSING if self.seconds is None else "≥ " * self.at_least + duration(self.seconds)
 
     @classmethod
-    def quantiles(cls, alerts: Sequence[Item], now: datetime, *shares: float) -> list["Time"]:
+    def quantiles(cls, alerts: Sequence[Item], now: datetime, *shares: float) -> list[Time]:
         if not alerts:
             return [cls()] * len(shares)
         so_far = np.array([alert.seconds(now) for alert in alerts])
@@ -139,7 +139,7 @@ class Figures:
     outcomes: dict[str, int]
 
     @classmethod
-    def measure(cls, items: Sequence[Item], targets: Targets, now: datetime) -> "Figures":
+    def measure(cls, items: Sequence[Item], targets: Targets, now: datetime) -> Figures:
         alerts, escalations, follow_ups, resolved = ([item for item in items if item.kind == kind] for kind in ItemKind)
         late = sum(targets.missed_by(alert, now) for alert in alerts)
         in_target = sum(alert.answered_at is not None and not targets.missed_by(alert, now) for alert in alerts)

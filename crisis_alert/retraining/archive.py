@@ -25,7 +25,7 @@ def pack(folder: Path) -> bytes:
                     archive.write(folder / part / Path(name).name, Path(part, Path(name).name))
     except OSError as error:
         raise CrisisAlertError(f"Cannot read the model file {error.filename}: {error.strerror}") from None
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise CrisisAlertError(f"{folder} is not a model folder") from None
     return content.getvalue()
 

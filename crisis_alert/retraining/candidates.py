@@ -134,7 +134,9 @@ class Retrainer:
             rows = evidence.held_out(tx, since, until)
             before = contexts(tx, [row.id for row in rows])
         messages = [(row.text, before[row.id]) for row in rows]
-        held_out = list(map(_scored, rows, self._assess(current, messages), self._assess(candidate, messages)))
+        held_out = list(
+            map(_scored, rows, self._assess(current, messages), self._assess(candidate, messages), strict=True)
+        )
         comparison = compare(held_out, behaviour.check(candidate), self._spec.costs)
         conditions = (self._settings.pipeline, self._settings.cost_ratio, self._settings.prevalence)
         against = live.version if live else current.model_version

@@ -18,7 +18,7 @@ class _Cached:
         self._bert = bert
         self._known: dict[frozenset[Category], dict[BertInput, BertScore]] = {}
 
-    def score(self, inputs: Sequence[BertInput], without: frozenset[Category] = frozenset()) -> list["BertScore"]:
+    def score(self, inputs: Sequence[BertInput], without: frozenset[Category] = frozenset()) -> list[BertScore]:
         known = self._known.setdefault(without, {})
         if new := [each for each in dict.fromkeys(inputs) if each not in known]:
             known.update(zip(new, self._bert.score(new, without), strict=True))

@@ -87,7 +87,7 @@ def utc_now() -> datetime:
 def parse_url(url: str, setting: str) -> URL:
     try:
         parsed = make_url(url)
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         raise CrisisAlertError(f"{setting} is not a database URL such as postgresql://host/name") from None
     return parsed.set(drivername="postgresql+psycopg") if parsed.drivername in ("postgres", "postgresql") else parsed
 

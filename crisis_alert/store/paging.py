@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any
 
 from pydantic import AwareDatetime, Field, FiniteFloat, TypeAdapter
 from sqlalchemy import Column, Double, Select, literal, tuple_
@@ -15,7 +15,6 @@ from crisis_alert.store.database import Transaction
 from crisis_alert.store.schema import Moment
 
 MAX_ROW_ID = 2**63 - 1
-Item = TypeVar("Item")
 # A cursor comes from outside, so it must not carry a value that the database would choke on.
 _RowId = Annotated[int, Field(ge=0, le=MAX_ROW_ID)]
 _KEY_VALUES: dict[object, object] = {
@@ -31,12 +30,12 @@ class PageRequest:
 
 
 @dataclass(frozen=True)
-class Page(Generic[Item]):
+class Page[Item]:
     items: list[Item]
     next_cursor: str | None
 
 
-def page(
+def page[Item](
     tx: Transaction,
     query: Select[*tuple[Any, ...]],
     keys: list[Column[Any]],
@@ -51,7 +50,7 @@ def page(
             values = form.validate_json(urlsafe_b64decode(window.cursor))
         except ValueError:
             raise CrisisAlertError("The cursor is not one that this list gave out.") from None
-        query = query.where(tuple_(*keys) < tuple_(*map(literal, values, (key.type for key in keys))))
+        query = query.where(tuple_(*keys) < tuple_(*map(literal, values, (key.type for key in keys), strict=True)))
     query = query.add_columns(*(key.label(None) for key in keys)).order_by(*(key.desc() for key in keys))
     rows = tx.execute(query.limit(window.limit + 1)).all()
     items = [make(*row[: -len(keys)]) for row in rows[: window.limit]]

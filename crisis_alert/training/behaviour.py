@@ -80,7 +80,7 @@ def check(detector: Assessor) -> list[Failure]:
 def cases() -> list[Case]:
     """Every written message, then the variants of each disclosure. The same on every run."""
     table = read_table(SUITE, ["kind", "language", "text"])
-    written = list(map(Case, table.parse("kind", Kind), table.texts("language"), table.texts("text")))
+    written = list(map(Case, table.parse("kind", Kind), table.texts("language"), table.texts("text"), strict=True))
     routine = [case for case in written if case.kind is Kind.ROUTINE]
     return written + [varied for case in written if case.kind in _VARIED for varied in _vary(case, routine)]
 

@@ -23,7 +23,7 @@ def calibrate(scores: ArrayLike, labels: ArrayLike, weights: ArrayLike | None = 
     seen = score > GATED
     slope = intercept = 0.0
     if seen.any():
-        fit = LogisticRegression(C=1e4).fit(
+        fit = LogisticRegression(alpha=1e-4).fit(
             np.tile(score[seen], 2)[:, None],
             np.repeat([True, False], seen.sum()),
             sample_weight=np.concatenate([(balanced * target)[seen], (balanced * (1 - target))[seen]]),

@@ -40,6 +40,7 @@ def read_examples(
             table.parse("urgency", choice_parser(Urgency)) if "urgency" in table else unknown,
             _groups(table),
             before,
+            strict=True,
         )
         for line in table.notes:
             note(line)

@@ -60,7 +60,7 @@ def look_at_case(
     return case
 
 
-def look_at_message(tx: Transaction, act: Act, message_row: int) -> "LookedAt":
+def look_at_message(tx: Transaction, act: Act, message_row: int) -> LookedAt:
     """Lock the message, and refuse unless it is the one that the actor saw: ids recur after a restore."""
     lock_patients(tx, message_view(tx, message_row).patient_id)
     message = message_view(tx, message_row)

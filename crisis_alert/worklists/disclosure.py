@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import TypeVar
 
 from sqlalchemy import func, insert, select
 
@@ -20,10 +19,8 @@ TEXT_READ = "text.read"
 SAME_READING = timedelta(hours=1)
 """The live queue shows the same messages every few seconds. Within this time, that is recorded once."""
 
-View = TypeVar("View", bound=MessageView)
 
-
-def disclose(tx: Transaction, reader: Holder | None, views: list[View]) -> list[View]:
+def disclose[View: MessageView](tx: Transaction, reader: Holder | None, views: list[View]) -> list[View]:
     """The views with their text, and the reading on record; or without it, for a viewer or no reader."""
     if reader is None or not reader.can(Role.SPECIALIST):
         return [view.without_text() for view in views]

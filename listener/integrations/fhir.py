@@ -118,7 +118,7 @@ def _parse(service: Context, body: bytes) -> Resource | None:
         return None
     try:
         payload: Any = json.loads(text, strict=False)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         payload = None
     if isinstance(payload, dict) and (not payload or isinstance(payload.get("resourceType"), str)):
         return payload

@@ -25,7 +25,7 @@ def slack_events(service: Service, request: Request, body: RawBody) -> Response:
     try:
         form = json.loads(body) if body.startswith(b"{") else dict(parse_qsl(body.decode()))
         reply = interactions.handle(json.loads(form["payload"]) if "payload" in form else form)
-    except (LookupError, TypeError, ValueError, AttributeError):
+    except LookupError, TypeError, ValueError, AttributeError:
         raise HTTPException(400, "This is not a Slack interaction.") from None
     afterwards = BackgroundTask(reply.afterwards) if reply.afterwards else None
     if reply.body is None:
@@ -36,5 +36,5 @@ def slack_events(service: Service, request: Request, body: RawBody) -> Response:
 def _signed(secret: str, request: Request, body: bytes) -> bool:
     try:
         return SignatureVerifier(secret).is_valid_request(body, dict(request.headers))
-    except (ValueError, TypeError, OverflowError):
+    except ValueError, TypeError, OverflowError:
         return False

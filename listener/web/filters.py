@@ -48,7 +48,7 @@ def clock(context: Context, moment: datetime) -> str:
     return f"{day(local)}{year}, {local:%H:%M %Z}"
 
 
-def interval(estimate: "Estimate", places: int = 1) -> str:
+def interval(estimate: Estimate, places: int = 1) -> str:
     return "" if estimate.low is None else f"{percent(estimate.low, places)} to {percent(estimate.high, places)}"
 
 

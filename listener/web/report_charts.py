@@ -22,19 +22,19 @@ _Figure = tuple[float | None, float | None, float | None, str]
 """A value, its range, and how a tooltip words them."""
 
 
-def group_names(report: "Report") -> list[str]:
+def group_names(report: Report) -> list[str]:
     if report.by not in _DATED:
         return [group.name for group in report.groups]
     return [full_date(date.fromisoformat(group.name)) + " (part)" * group.partial for group in report.groups]
 
 
-def performance_charts(report: "Report") -> list[Chart]:
-    def rate(title: str, caption: str, pick: Callable[["Performance"], "Estimate"]) -> Chart:
+def performance_charts(report: Report) -> list[Chart]:
+    def rate(title: str, caption: str, pick: Callable[[Performance], Estimate]) -> Chart:
         rates = [pick(group.performance) for group in report.groups]
         series = _series(report, title, "dots", [(*each, _worded(each)) for each in rates])
         return _by_group(report, f"{caption} {_INTERVALS}", series, share_axis())
 
-    def volume(title: str, caption: str, pick: Callable[["Performance"], int]) -> Chart:
+    def volume(title: str, caption: str, pick: Callable[[Performance], int]) -> Chart:
         counts = [pick(group.performance) for group in report.groups]
         series = _series(report, title, "bars", [(count, None, None, f"{count:,}") for count in counts])
         return _by_group(report, caption, series, from_zero([series], _compact, 1))
@@ -49,7 +49,7 @@ def performance_charts(report: "Report") -> list[Chart]:
     ]
 
 
-def _series(report: "Report", title: str, mark: Literal["bars", "dots"], figures: list[_Figure]) -> Series:
+def _series(report: Report, title: str, mark: Literal["bars", "dots"], figures: list[_Figure]) -> Series:
     points = [
         Point(x, y, low, high, f"{name}: {words}", report.groups[x].partial)
         for x, (name, (y, low, high, words)) in enumerate(zip(group_names(report), figures, strict=True))
@@ -57,7 +57,7 @@ def _series(report: "Report", title: str, mark: Literal["bars", "dots"], figures
     return Series(title, mark, points)
 
 
-def _by_group(report: "Report", caption: str, series: Series, values: Axis) -> Chart:
+def _by_group(report: Report, caption: str, series: Series, values: Axis) -> Chart:
     if report.by not in _DATED:
         return Chart(series.name, caption, named([]), values, [series], rows=group_names(report))
     if any(group.partial for group in report.groups):
@@ -70,7 +70,7 @@ def _by_group(report: "Report", caption: str, series: Series, values: Axis) -> C
     return Chart(series.name, caption, dates, values, [series])
 
 
-def _worded(figure: "Estimate") -> str:
+def _worded(figure: Estimate) -> str:
     return f"{percent(figure.value)} ({interval(figure)})"
 
 
@@ -78,8 +78,8 @@ def _compact(value: float) -> str:
     return f"{value / 1000:,g}k" if value >= 10_000 else f"{value:,g}"
 
 
-def _response_times(report: "Report") -> Chart:
-    def minutes(group: "Group") -> _Figure:
+def _response_times(report: Report) -> Chart:
+    def minutes(group: Group) -> _Figure:
         times = group.response_times
         spread, waiting = times.sent_to_triaged, still_waiting(times.untriaged, times.longest_untriaged)
         median, low, high = (seconds and seconds / 60 for seconds in (spread.median, spread.q1, spread.q3))
@@ -92,7 +92,7 @@ def _response_times(report: "Report") -> Chart:
     return _by_group(report, caption, series, from_zero([series], _compact, 0.1))
 
 
-def _calibration(calibration: "Reliability") -> Chart:
+def _calibration(calibration: Reliability) -> Chart:
     points = [
         Point(
             band.predicted,
@@ -106,7 +106,7 @@ def _calibration(calibration: "Reliability") -> Chart:
     return Chart("Calibration", caption, rare_share_axis("Predicted"), rare_share_axis(), series)
 
 
-def staffing_chart(atrium: "Atrium") -> Chart:
+def staffing_chart(atrium: Atrium) -> Chart:
     most = max((point.capacity for point in atrium.curve), default=0)
     orders = {"model": "By the model", "random": "At random", "human": "By a reader who never errs"}
     series = [
@@ -119,7 +119,7 @@ def staffing_chart(atrium: "Atrium") -> Chart:
     return Chart("Average minutes to answer a crisis", caption, x, from_zero(series, _compact, 0.1), series)
 
 
-def drift_chart(drift: "Drift") -> Chart:
+def drift_chart(drift: Drift) -> Chart:
     names = [f"{band.low * 100:g}%" for band in drift.bands]
     series = []
     for name, total, counts in (

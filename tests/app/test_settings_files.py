@@ -42,3 +42,10 @@ def test_a_setting_that_would_be_lost_stops_the_program(save, name, text, encodi
     save(name, text, encoding)
     with pytest.raises(CrisisAlertError, match=cause):
         load_settings()
+
+
+@pytest.mark.parametrize("name", [ENV, TOML])
+def test_a_link_that_leads_nowhere_is_not_taken_for_no_file(save, tmp_path, name):
+    (tmp_path / name).symlink_to("unmounted/settings")
+    with pytest.raises(CrisisAlertError, match=f"{name} links to unmounted/settings"):
+        load_settings()

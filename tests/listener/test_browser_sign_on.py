@@ -1,12 +1,10 @@
 """Signing on with a third party's provider, and a page left alone, in a real browser."""
 
 import json
-import os
 import re
 import subprocess
 import sys
 from contextlib import suppress
-from pathlib import Path
 
 import httpx
 import pytest
@@ -31,10 +29,7 @@ def leave_alone(tab, clinic):
 
 
 @pytest.fixture
-def oidc(need):
-    """oidc-provider-mock 0.3.4 cannot run on our Authlib, so it has a process of its own, and an older one."""
-    libraries = Path(sys.prefix, "oidc-provider")
-    need(libraries.is_dir(), "the provider's Authlib is not installed: run `make test`")
+def oidc():
     users = [{"sub": "ana", "name": "Ana Silva", "roles": ["specialist"]}, {"sub": "guest"}]
     issuer = f"http://localhost:{(port := reserved_port())}"
     command = [sys.executable, "-m", "oidc_provider_mock", f"--port={port}", "--require-nonce=true"]
@@ -44,7 +39,7 @@ def oidc(need):
         with suppress(httpx.TransportError):
             return httpx.get(f"{issuer}/jwks", verify=False).is_success
 
-    with subprocess.Popen(command, env=os.environ | {"PYTHONPATH": str(libraries)}) as provider:
+    with subprocess.Popen(command) as provider:
         try:
             eventually(answers)
             yield {"issuer": issuer, "client_id": "clinic", "client_secret": "secret"}

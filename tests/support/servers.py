@@ -40,7 +40,7 @@ DROP = object()
 class Server:
     """Records each request and answers it with `self.answer(request)`, which a test may replace."""
 
-    def __init__(self):
+    def __init__(self, tls=None):
         self.requests = []
         owner = self
 
@@ -76,7 +76,9 @@ class Server:
                 pass
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
 
     def answer(self, request):

@@ -64,7 +64,7 @@ def score(
     cohort = _cohort_for(trained, file, labelled=False)
     with progress_bar("Reading notes") as show:
         scores = trained.score(cohort, show)
-    tiers = list(map(trained.risk_tier, scores, cohort.tiers))
+    tiers = list(map(trained.risk_tier, scores, cohort.tiers, strict=True))
     with csv_output(verbatim) as writer:
         writer.writerow(["patient_id", "score", "risk_tier"])
         writer.writerows(zip(cohort.ids, (f"{value:.6g}" for value in scores), tiers, strict=True))

@@ -76,17 +76,17 @@ class BertFolder:
     version: str = ""
 
     @classmethod
-    def read(cls, folder: Path) -> "BertFolder":
+    def read(cls, folder: Path) -> BertFolder:
         found = read_model_folder(folder, KIND)
         manifest = Manifest.model_validate(found.data)
         graphs = [found.files[_graph_file(part)] for part in range(len(manifest.parts) or 1)]
         return cls(manifest, safetensors.numpy.load(found.files[ADAPTER]), graphs, found.version)
 
-    def stating(self, **fields: object) -> "BertFolder":
+    def stating(self, **fields: object) -> BertFolder:
         """With these fields of the manifest changed."""
         return replace(self, manifest=self.manifest.model_copy(update=fields), version="")
 
-    def write(self, folder: Path) -> "BertFolder":
+    def write(self, folder: Path) -> BertFolder:
         """Returns it with its version."""
         files = {_graph_file(part): graph for part, graph in enumerate(self.graphs)}
         files[ADAPTER] = safetensors.numpy.save(self.adapter)

@@ -35,7 +35,7 @@ def lasso_evidence(lasso_score: float, lasso: Calibration, least: float = -LASSO
     return max(least, min(LASSO_LIMIT, lasso.slope * lasso_score + lasso.intercept))
 
 
-def fuse(bert: "BertScore", evidence: float, weight: float) -> float:
+def fuse(bert: BertScore, evidence: float, weight: float) -> float:
     """The Lasso knows too little of other languages to add to a reader that can tell them from English."""
     return bert.logit if bert.foreign else bert.logit + weight * evidence
 
@@ -50,7 +50,7 @@ class Fusion:
     version: str = "unsaved"
 
     @classmethod
-    def load(cls, bert_folder: Path) -> "Fusion":
+    def load(cls, bert_folder: Path) -> Fusion:
         stored = read_model_folder(bert_folder / _KIND, _KIND)
         weight = stored.data.get("lasso_weight", LASSO_WEIGHT)
         return cls(Calibration(**stored.data["calibration"]), stored.data["encoder"], weight, stored.version)

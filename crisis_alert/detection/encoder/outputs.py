@@ -68,10 +68,10 @@ class Sentences:
         states = self.outputs[self.top, STATES].astype(np.float32)
         return BertScore(self.logit, category, imminent, self.spans[self.top], foreign, states)
 
-    def where(self, kept: NDArray[np.bool_]) -> "Sentences":
+    def where(self, kept: NDArray[np.bool_]) -> Sentences:
         return Sentences([self.spans[index] for index in np.flatnonzero(kept)], self.outputs[kept])
 
-    def without(self, left_out: frozenset[Category]) -> "Sentences":
+    def without(self, left_out: frozenset[Category]) -> Sentences:
         """The odds of a crisis of any other category, against all else."""
         if not (left_out and self.spans):
             return self

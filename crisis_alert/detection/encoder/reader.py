@@ -49,7 +49,7 @@ class Reader:
     def read(self, inputs: Sequence[BertInput], wanted: Sequence[Spans] | None = None) -> list[Sentences]:
         """With `wanted`, only the windows that hold those sentences are read."""
         cuts = [self._cutter.cut(each.text, each.earlier) for each in inputs]
-        found = self._sentences(cuts if wanted is None else list(map(_holding, cuts, wanted)), inputs)
+        found = self._sentences(cuts if wanted is None else list(map(_holding, cuts, wanted, strict=True)), inputs)
         # A full window can drown one sentence, so a long text's highest is also read alone. The second
         # reading counts for half, since the context may have been a denial, and it can only raise the score.
         long = {index: each for index, each in enumerate(found) if cuts[index][1:] and each.spans}

@@ -39,7 +39,7 @@ def reread(
         for at, read in zip(wanted, reader.read([inputs[at] for at in wanted], list(wanted.values())), strict=False):
             if read.spans:
                 joined[at] = _with_say(rule, joined[at], read.without(without))
-    return list(map(_score, first, joined))
+    return list(map(_score, first, joined, strict=True))
 
 
 def _worth_rereading(rule: Rereading, message: BertInput, joined: _Joined) -> Spans:

@@ -42,7 +42,7 @@ class BertScorer:
         self.reads_context = trained.manifest.reads_context
 
     @classmethod
-    def load(cls, folder: Path, encoder: Path | None = None) -> "BertScorer":
+    def load(cls, folder: Path, encoder: Path | None = None) -> BertScorer:
         """With every reader. `folder` is a model's `bert/`, and `encoder` holds the bases, in place of the hub."""
         scorer = cls(folder, encoder)
         for reader in scorer._others.values():

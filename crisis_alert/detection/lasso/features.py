@@ -4,13 +4,11 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 from operator import attrgetter
 from sys import intern
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from crisis_alert.detection.assessment import Category
 from crisis_alert.detection.terms.term_list import Hit, Level
 from crisis_alert.detection.text.lemmas import PAUSE, STOP, sentence_bounds
-
-Value = TypeVar("Value")
 
 MAX_NGRAM = 5
 TERM_PREFIX = "#"
@@ -85,7 +83,7 @@ def term_features(hits: Iterable[Hit]) -> set[str]:
     return {name for hit in hits for name in _TERM_FEATURES[hit.level, hit.category]}
 
 
-class Finder(Generic[Value]):
+class Finder[Value]:
     """Finds the features that a model kept, without making all of a passage's n-grams."""
 
     def __init__(self, values: Mapping[str, Value]) -> None:

@@ -61,7 +61,7 @@ class LassoModel:
     version: str = "unsaved"
 
     @classmethod
-    def load(cls, folder: Path) -> "LassoModel":
+    def load(cls, folder: Path) -> LassoModel:
         stored = read_model_folder(folder, _KIND)
         heads: dict[str, dict[str, float]] = defaultdict(dict)
         for head, feature, weight in list(csv.reader(io.StringIO(stored.files[_WEIGHTS].decode())))[1:]:

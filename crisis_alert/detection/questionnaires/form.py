@@ -62,7 +62,7 @@ class Form(BaseModel):
     unasked: bool = False
     """A poll found it and no rule knows it. It may be any of the clinic's paperwork, so it must not page anyone."""
 
-    def joined(self, later: "Form") -> "Form":
+    def joined(self, later: Form) -> Form:
         """With another part or version of itself. An item's gravest answer stands, so order and repeats do no harm."""
         answers = dict(self.answers)
         for key, answer in later.answers.items():
@@ -111,7 +111,7 @@ class Form(BaseModel):
         items = [f"item {it.item}: {it.words}" for it in its if it.category and with_items]
         return ", ".join([f"total {it.words}" for it in its if it.item == TOTAL] + sorted(items))
 
-    def assess(self, read: Reader, earlier: Sequence[tuple[int, "Form"]] = ()) -> Assessment:
+    def assess(self, read: Reader, earlier: Sequence[tuple[int, Form]] = ()) -> Assessment:
         """`earlier` are the patient's other forms, newest first, each with how many days before this it came."""
         grave = [(answer.grade == Grade.IMMINENT, answer.category) for answer in self.positives]
         grave += [(it.urgency == Urgency.IMMINENT, it.category) for it in self._read_unknown(read)]
@@ -138,11 +138,11 @@ class Form(BaseModel):
         found = read([it.words for it in unknown], [[Turn(as_question(it.question), True)] for it in unknown])
         return [result for result in found if result.decision == Decision.ALERT]
 
-    def history(self, earlier: Sequence[tuple[int, "Form"]]) -> tuple[str, ...]:
+    def history(self, earlier: Sequence[tuple[int, Form]]) -> tuple[str, ...]:
         """Each instrument's total, and its previous scores."""
         return tuple(line for name in self.instruments for line in self._history(name, earlier) if line)
 
-    def _history(self, instrument: str, earlier: Sequence[tuple[int, "Form"]]) -> list[str]:
+    def _history(self, instrument: str, earlier: Sequence[tuple[int, Form]]) -> list[str]:
         total = self.scores(instrument, with_items=False)
         previous = (
             f"previous {instrument}, {days} day(s) earlier: {scores}"

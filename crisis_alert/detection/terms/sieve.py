@@ -4,14 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import reduce
 from operator import or_
-from typing import Generic, TypeVar
 
 from crisis_alert.detection.text.memo import WordMemo
 
-Term = TypeVar("Term")
 
-
-class Sieve(Generic[Term]):
+class Sieve[Term]:
     """Checks every term at once, in one long integer.
 
     A term has a run of bits, one for each of its needs, and a spare bit above them. A word sets the bits of

@@ -112,7 +112,7 @@ class LemmaText:
         self.tokens: list[str] = reduce(iadd, map(_tokens_of, self.chunks), [])
         self.words = set(self.tokens)
 
-    def with_words(self, words: Iterable[str | None]) -> "LemmaText":
+    def with_words(self, words: Iterable[str | None]) -> LemmaText:
         """A copy in which each chunk that is given a word reads as that word. Positions stay the same."""
         other = copy(self)
         other.tokens = list(self.tokens)

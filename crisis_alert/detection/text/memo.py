@@ -1,15 +1,12 @@
 """A cache for the per-word work that dominates scoring."""
 
 from collections.abc import Callable
-from typing import TypeVar
-
-Value = TypeVar("Value")
 
 _MAX_ENTRIES = 60_000
 _MAX_KEY_CHARACTERS = 40
 
 
-class WordMemo(dict[str, Value]):
+class WordMemo[Value](dict[str, Value]):
     """Unlike `lru_cache`, it bounds the length of its keys, and a hit is a plain dictionary lookup."""
 
     def __init__(self, compute: Callable[[str], Value]) -> None:

@@ -48,7 +48,7 @@ class Credentials:
                     grant = self._sign_in()
                 except SendError as error:
                     raise SendError(f"signing in: {error.code}", error.failure, error.retry_after) from None
-                except (ValidationError, httpx.InvalidURL):
+                except ValidationError, httpx.InvalidURL:
                     raise SendError("signing in: the answer is not OAuth's", Failure.DEAD) from None
                 self._token, self._renew_at = grant.access_token, time.monotonic() + 0.8 * grant.expires_in
             return {"Authorization": f"Bearer {self._token}"} if self._token else {}
@@ -108,7 +108,7 @@ def _load_key(path: Path) -> rsa.RSAPrivateKey | ec.EllipticCurvePrivateKey:
         key = load_pem_private_key(path.read_bytes(), password=None)
     except OSError as error:
         raise CrisisAlertError(f"Cannot read FHIR__PRIVATE_KEY_FILE: {error.strerror}") from None
-    except (ValueError, TypeError, UnsupportedAlgorithm):
+    except ValueError, TypeError, UnsupportedAlgorithm:
         key = None
     if isinstance(key, rsa.RSAPrivateKey) or (isinstance(key, ec.EllipticCurvePrivateKey) and key.key_size == 384):
         return key

@@ -135,7 +135,7 @@ def _attachment(attachment: Resource) -> Part:
             data = b64decode("".join(attachment["data"].split()), validate=True)
             if text := data.decode(headers.get_content_charset("utf-8")):
                 return _body(text) if headers.get_content_subtype() == "html" else Part(text)
-    except (LookupError, ValueError, TypeError, AttributeError):
+    except LookupError, ValueError, TypeError, AttributeError:
         pass
     return _unread(attachment.get("title"), attachment.get("contentType"))
 

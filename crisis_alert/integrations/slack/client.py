@@ -68,7 +68,7 @@ class Slack:
         response = request(self._http, "POST", method, **options)
         try:
             answer: Json = dict(response.json())
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise SendError("unreadable_answer", Failure.IN_DOUBT) from None
         if answer.get("ok") is True:
             return answer

@@ -88,7 +88,7 @@ class Interactions:
         try:
             with acts.acting(self.db, actor) as tx:
                 return clicks.perform(tx, click, actor, new_owner)
-        except (ConflictError, NotFoundError):
+        except ConflictError, NotFoundError:
             # They are told to look again, so the card must show the present state.
             with self.db.begin() as tx:
                 cards.redraw_post(tx, card)

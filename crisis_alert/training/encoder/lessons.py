@@ -20,5 +20,5 @@ class Lesson(NamedTuple):
     """Where the crisis lies, in a message that was padded with routine text."""
 
     @classmethod
-    def of(cls, example: Example) -> "Lesson":
+    def of(cls, example: Example) -> Lesson:
         return cls(example.text, example.label, example.category, example.urgency, example.before)

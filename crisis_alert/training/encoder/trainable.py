@@ -41,7 +41,7 @@ class TrainableEncoder:
             raise CrisisAlertError(f"{self._files} does not hold a text encoder ({describe(error)}).") from error
 
     @classmethod
-    def fresh(cls, encoder: str, reads_context: bool = False) -> "TrainableEncoder":
+    def fresh(cls, encoder: str, reads_context: bool = False) -> TrainableEncoder:
         """From a folder, or from the hub, pinned to the revision that is current now."""
         if Path(encoder).is_dir():
             return cls(None, Path(encoder), reads_context=reads_context)
@@ -54,7 +54,7 @@ class TrainableEncoder:
         return cls(Base(name=encoder, revision=revision), reads_context=reads_context)
 
     @classmethod
-    def resume(cls, folder: Path, encoder: Path | None = None) -> "TrainableEncoder":
+    def resume(cls, folder: Path, encoder: Path | None = None) -> TrainableEncoder:
         """From a model's quick reader. Its early exits are dropped, since their limits would no longer hold."""
         trained = BertFolder.read(folder)
         trainable = cls(trained.manifest.base, encoder, reads_context=trained.manifest.reads_context)

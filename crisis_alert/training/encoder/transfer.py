@@ -38,7 +38,7 @@ class Plan:
     """It is kept as it is, and only the quick reader learns. Further readers would outvote what it learnt."""
     lasso_weight: float = LASSO_WEIGHT
 
-    def keeping(self, folder: Path, encoder: Path | None) -> "Plan":
+    def keeping(self, folder: Path, encoder: Path | None) -> Plan:
         """With the large reader and the Lasso's weight of a model's `bert/`."""
         large = OptionalReader(folder / LARGE, encoder) if (folder / LARGE).is_dir() else None
         if large:
@@ -55,7 +55,7 @@ class Figures:
     auc: float
 
     @classmethod
-    def measure(cls, examples: Sequence[Example], held_out: Sequence[Sequence[Sentences]]) -> "Figures":
+    def measure(cls, examples: Sequence[Example], held_out: Sequence[Sequence[Sentences]]) -> Figures:
         labels = [example.label for example in examples]
         repeats = [[each.logit for each in repeat] for repeat in held_out]
         return cls(

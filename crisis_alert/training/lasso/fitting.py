@@ -1,6 +1,5 @@
 """TF-IDF 1- to 5-grams and L1 logistic regression, tuned by cross-validation on the clinic's cost."""
 
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,9 +10,7 @@ import numpy as np
 from joblib import Parallel, delayed
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.linear_model import LogisticRegression
 
 from crisis_alert.detection.assessment import Category, Pipeline, Urgency
 from crisis_alert.detection.calibration import Costs
@@ -36,6 +33,7 @@ from crisis_alert.evaluation.statistics import expected_cost
 from crisis_alert.training.calibrating import GATED, calibrate, probabilities
 from crisis_alert.training.examples import Example
 from crisis_alert.training.lasso.names import proper_names
+from crisis_alert.training.liblinear import fit_liblinear
 
 FOLDS = 10
 MIN_PER_LABEL = 5
@@ -142,7 +140,9 @@ class _Counts:
     """Which features each message and each passage holds, scaled by length."""
 
     def __init__(self, texts: Sequence[str], before: Sequence[Context], reader: MessageReader) -> None:
-        readings = [(each.lemmas.tokens, each.hits, each.needs_context) for each in map(reader.read, texts, before)]
+        readings = [
+            (each.lemmas.tokens, each.hits, each.needs_context) for each in map(reader.read, texts, before, strict=True)
+        ]
         read = [(tokens, hits) for tokens, hits, _ in readings]
         self.needs_context = np.array([needs for _, _, needs in readings])
         self.passed = np.array([bool(hits) for _, hits in read])
@@ -189,12 +189,8 @@ def _fit(messages: Any, answers: NDArray[np.bool_], weight: Floats | None, setti
         return coefficients, float(np.log((answers.sum() + 1) / ((~answers).sum() + 1)))
     idf = np.log(len(answers) / frequency[kept]) + 1
     idf /= idf.mean()
-    model = LogisticRegression(
-        C=setting.c, l1_ratio=1, solver="liblinear", tol=1e-3, intercept_scaling=10, random_state=0
-    )
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # Cross-validation judges the fit as it stands.
-        model.fit(messages[:, kept] @ sparse.diags(idf), answers, sample_weight=weight)
+    features = messages[:, kept] @ sparse.diags(idf)
+    model = fit_liblinear(features, answers, weight, c=setting.c, l1_ratio=1, tol=1e-3, intercept_scaling=10)
     coefficients[kept] = model.coef_[0] * idf
     return coefficients, float(model.intercept_[0])
 
@@ -236,4 +232,4 @@ def _side_tasks(
 
 def _balanced(answers: NDArray[np.bool_]) -> Floats:
     """Halfway to equal class weights: the rare class is the costly one to miss."""
-    return np.where(answers, np.sqrt(max(1, (~answers).sum()) / answers.sum()), 1.0)
+    return np.where(answers, np.sqrt(max(1, int((~answers).sum())) / answers.sum()), 1.0)

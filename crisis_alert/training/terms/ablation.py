@@ -26,14 +26,14 @@ class Split:
     crises: int
     others: int
 
-    def saving(self, totals: "Split", costs: Costs) -> float:
+    def saving(self, totals: Split, costs: Costs) -> float:
         """The fall in cost per 10,000 messages from flagging these, out of `totals`."""
         labels, flagged = (True, True, False, False), (True, False, True, False)
         after = (self.crises, totals.crises - self.crises, self.others, totals.others - self.others)
         before = (0, totals.crises, 0, totals.others)
         return expected_cost(labels, flagged, costs, before) - expected_cost(labels, flagged, costs, after)
 
-    def require_both(self) -> "Split":
+    def require_both(self) -> Split:
         if not (self.crises and self.others):
             raise CrisisAlertError(
                 f"Both labels are needed, and there are {self.crises} crises and {self.others} others"
