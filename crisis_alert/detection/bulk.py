@@ -1,6 +1,8 @@
 """Assesses any number of texts in order and in flat memory: on this machine's cores, or on a Dask cluster."""
 
+import multiprocessing
 import signal
+import sys
 import threading
 import uuid
 from collections import deque
@@ -120,7 +122,8 @@ def _on_this_machine[Item, Result](spec: DetectorSpec, work: _Work[Item, Result]
     here = None if spec.pipeline is Pipeline.FULL or cores == 1 else 2
     for items, batch in islice(work, here):
         yield items, _assess(batch)
-    with ProcessPoolExecutor(cores, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN)) as pool:
+    starter = multiprocessing.get_context("fork" if sys.platform == "linux" else None)
+    with ProcessPoolExecutor(cores, starter, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
         try:
             yield from _in_order(pool, work, lambda: 2 * cores)
         except BrokenExecutor:
