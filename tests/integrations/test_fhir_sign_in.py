@@ -90,7 +90,7 @@ def test_smart_backend_sends_a_fresh_signed_assertion(oauth, tmp_path, algorithm
 
     assertions = [form["client_assertion"] for form in oauth.forms]
     checks = {"audience": oauth.token_url, "issuer": "us", "subject": "us"}
-    first, second = (jwt.decode(it, key.public_key(), [algorithm], **checks) for it in assertions)
+    first, second = (jwt.decode(it, jwt.Key.load(key.public_key(), algorithm), **checks) for it in assertions)
     assert first["jti"] != second["jti"] and first["exp"] <= time.time() + 300
     assert jwt.get_unverified_header(assertions[0])["kid"] == "k1"
     assert oauth.forms[0]["scope"] == "system/Communication.rs"

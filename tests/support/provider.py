@@ -59,7 +59,7 @@ class ProviderStandIn(Server):
         claims = {"iss": self.url, "aud": "clinic", "iat": now, "exp": now + 300, "nonce": asked["nonce"]}
         tokens = {
             "access_token": secrets.token_hex(),
-            "id_token": jwt.encode(claims | self.claims, self.key, self.algorithm),
+            "id_token": jwt.encode(claims | self.claims, self.key and jwt.Key.load(self.key, "RS256"), self.algorithm),
         }
         self.secrets += tokens.values()
         answer = {"token_type": "Bearer", **tokens, **self.token_answer}

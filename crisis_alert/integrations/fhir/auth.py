@@ -85,10 +85,9 @@ class Credentials:
         client = self._settings.client_id
         expires = int(time.time()) + _ASSERTION_SECONDS
         claims = {"iss": client, "sub": client, "aud": url, "jti": uuid.uuid4().hex, "exp": expires}
-        algorithm = "RS384" if isinstance(self._key, rsa.RSAPrivateKey) else "ES384"
         return {
             "client_assertion_type": "urn:ietf:params:oauth:client-assertion-type:jwt-bearer",
-            "client_assertion": jwt.encode(claims, self._key, algorithm, {"kid": self._settings.key_id}),
+            "client_assertion": jwt.encode(claims, self._key, headers={"kid": self._settings.key_id}),
         }
 
     def _discover(self) -> str:
@@ -103,13 +102,15 @@ class Credentials:
         return url
 
 
-def _load_key(path: Path) -> rsa.RSAPrivateKey | ec.EllipticCurvePrivateKey:
+def _load_key(path: Path) -> jwt.Key:
     try:
         key = load_pem_private_key(path.read_bytes(), password=None)
     except OSError as error:
         raise CrisisAlertError(f"Cannot read FHIR__PRIVATE_KEY_FILE: {error.strerror}") from None
     except ValueError, TypeError, UnsupportedAlgorithm:
         key = None
-    if isinstance(key, rsa.RSAPrivateKey) or (isinstance(key, ec.EllipticCurvePrivateKey) and key.key_size == 384):
-        return key
+    if isinstance(key, rsa.RSAPrivateKey):
+        return jwt.Key.load(key, "RS384")
+    if isinstance(key, ec.EllipticCurvePrivateKey) and isinstance(key.curve, ec.SECP384R1):
+        return jwt.Key.load(key, "ES384")
     raise CrisisAlertError("FHIR__PRIVATE_KEY_FILE must be an RSA or P-384 private key in PEM, with no passphrase")
