@@ -50,6 +50,7 @@ $(VENV):
 
 .venv/test.stamp: pyproject.toml constraints.txt $(VENV)
 	$(PIP) --editable '.[dev,notes,nowcast,dask]'
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --upgrade --target .venv/oidc-provider authlib==1.9.12
 	@touch $@ .venv/run.stamp
 
 .venv/train.stamp: pyproject.toml constraints.txt $(VENV)

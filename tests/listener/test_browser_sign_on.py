@@ -1,10 +1,12 @@
 """Signing on with a third party's provider, and a page left alone, in a real browser."""
 
 import json
+import os
 import re
 import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import httpx
 import pytest
@@ -28,8 +30,15 @@ def leave_alone(tab, clinic):
     expect(tab.get_by_role("heading", name="Locked")).to_be_visible()
 
 
+def choose(providers_tab, user):
+    button(providers_tab, f"Authorize as {user}").click()
+
+
 @pytest.fixture
-def oidc():
+def oidc(need):
+    """oidc-provider-mock 0.4.8 cannot run on Authlib 1.10, so it has a process of its own, and an older one."""
+    libraries = Path(sys.prefix, "oidc-provider")
+    need(libraries.is_dir(), "the provider's Authlib is not installed: run `make test`")
     users = [{"sub": "ana", "name": "Ana Silva", "roles": ["specialist"]}, {"sub": "guest"}]
     issuer = f"http://localhost:{(port := reserved_port())}"
     command = [sys.executable, "-m", "oidc_provider_mock", f"--port={port}", "--require-nonce=true"]
@@ -39,7 +48,7 @@ def oidc():
         with suppress(httpx.TransportError):
             return httpx.get(f"{issuer}/jwks", verify=False).is_success
 
-    with subprocess.Popen(command) as provider:
+    with subprocess.Popen(command, env=os.environ | {"PYTHONPATH": str(libraries)}) as provider:
         try:
             eventually(answers)
             yield {"issuer": issuer, "client_id": "clinic", "client_secret": "secret"}
@@ -60,7 +69,7 @@ def test_signing_on_leads_to_the_case_and_does_again_after_a_lock(open_clinic, o
 
     def sign_on(user):
         tab.get_by_role("link", name="Use single sign-on").click()
-        button(tab, user).click()
+        choose(tab, user)
 
     clinic.push()
     tab.goto(f"{clinic.url}/cases/1")
@@ -78,7 +87,7 @@ def test_signing_on_leads_to_the_case_and_does_again_after_a_lock(open_clinic, o
     leave_alone(tab, clinic)
     with tab.expect_popup() as opened:
         tab.get_by_role("link", name="Use single sign-on").click()
-    button(opened.value, "ana").click()
+    choose(opened.value, "ana")
     expect(tab.get_by_label("New note")).to_have_value(NOTE)
 
 
