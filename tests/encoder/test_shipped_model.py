@@ -1,14 +1,17 @@
 """The packaged model under `full`, with its real encoders."""
 
+from collections import Counter
+
 import pytest
 
 from crisis_alert import Detector, Turn
 from crisis_alert.detection.assessment import Category, Decision, Pipeline
 from crisis_alert.detection.scorers import load_scorer
-from crisis_alert.detection.spec import DetectorSpec
+from crisis_alert.detection.spec import BERT_FOLDER, PACKAGED_MODEL, DetectorSpec
 from crisis_alert.retraining.candidates import Retrainer
 from crisis_alert.retraining.loading import loader
 from crisis_alert.retraining.score_cache import ScoreCache
+from crisis_alert.training import behaviour
 from tests.detection.test_reported import CONVERSATIONS, as_expected
 from tests.retraining import history
 from tests.support.clinic import CRISIS, ROUTINE
@@ -29,8 +32,19 @@ def full(shipped, **fields):
 
 
 @pytest.fixture(scope="module")
-def detector(shipped):
-    return full(shipped)
+def scores(shipped):
+    """Retraining runs the behavioural suite too, which takes minutes to score."""
+    return ScoreCache(shipped)
+
+
+@pytest.fixture(scope="module")
+def detector(scores):
+    return full(scores.scorer(PACKAGED_MODEL / BERT_FOLDER, None))
+
+
+def test_it_passes_the_behavioural_suite(detector):
+    failures = behaviour.check(detector)
+    assert not failures, Counter(failure.check for failure in failures)
 
 
 def test_the_reported_conversations_get_their_results(detector):
@@ -96,7 +110,7 @@ def test_portuguese_and_chinese_are_covered(detector, routine, crisis):
 
 
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
-def test_a_clinics_labels_teach_a_candidate_that_is_promoted_and_then_alerts(shipped, detector, open_clinic):
+def test_a_clinics_labels_teach_a_candidate_that_is_promoted_and_then_alerts(shipped, scores, detector, open_clinic):
     quiet = [text for text in DOUBTFUL if detector.assess(text).decision is not Decision.ALERT]
     missed = max(quiet, key=lambda text: detector.assess(text).probability)
     clinic = open_clinic(pipeline="full")
@@ -104,7 +118,7 @@ def test_a_clinics_labels_teach_a_candidate_that_is_promoted_and_then_alerts(shi
     week = [(CRISIS, "crisis"), (missed, "crisis"), (missed, "crisis"), (ROUTINE, "not_crisis"), (ROUTINE, None)]
     history.add(clinic, 30, *week * 30)
 
-    model = Retrainer(clinic.db, clinic.settings, history.ANA, ScoreCache(shipped)).retrain()
+    model = Retrainer(clinic.db, clinic.settings, history.ANA, scores).retrain()
     outcome = history.promote(clinic, model)
     assert outcome.promoted, outcome.message
     clinic.alerter.scoring.repair()

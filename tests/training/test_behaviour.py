@@ -28,11 +28,8 @@ def right_except(mistakes, pipeline=Pipeline.FULL):
     )
 
 
-@pytest.mark.parametrize("pipeline", ["lasso", "full"])
-def test_the_shipped_model_passes(pipeline, request):
-    if pipeline == "full":
-        request.getfixturevalue("encoder")
-    failures = check(Detector.load(pipeline=pipeline))
+def test_the_shipped_lasso_passes():
+    failures = check(Detector.load(pipeline="lasso"))
     assert not failures, Counter(failure.check for failure in failures)
 
 
