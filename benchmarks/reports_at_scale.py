@@ -84,7 +84,7 @@ def with_pandas(db: Database, load: Callable[[Database, str], pd.DataFrame], by_
 
     spans.quantile([0.25, 0.5, 0.75])
     LogisticRegression(alpha=0).fit(logit(rows[["probability"]].clip(1e-6, 1 - 1e-6)), rows.crisis)
-    calibration_curve(rows.crisis, rows.probability, n_bins=10)
+    calibration_curve(rows.crisis, rows.probability, n_bins=10, strategy="uniform")
     if by_day:
         spans.groupby(times.sent_at.dt.floor("D")).quantile([0.25, 0.5, 0.75])
         for _, day in rows.groupby(rows.sent_at.dt.floor("D")):
