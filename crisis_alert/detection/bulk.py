@@ -122,8 +122,12 @@ def _on_this_machine[Item, Result](spec: DetectorSpec, work: _Work[Item, Result]
     here = None if spec.pipeline is Pipeline.FULL or cores == 1 else 2
     for items, batch in islice(work, here):
         yield items, _assess(batch)
-    starter = multiprocessing.get_context("fork" if sys.platform == "linux" else None)
-    with ProcessPoolExecutor(cores, starter, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
+    with ProcessPoolExecutor(
+        cores,
+        mp_context=multiprocessing.get_context("fork" if sys.platform == "linux" else None),
+        initializer=signal.signal,
+        initargs=(signal.SIGINT, signal.SIG_IGN),
+    ) as pool:
         try:
             yield from _in_order(pool, work, lambda: 2 * cores)
         except BrokenExecutor:
