@@ -17,6 +17,7 @@ from crisis_alert.integrations.source import Source
 from crisis_alert.integrations.sql import SqlFormsSource, SqlSource
 from crisis_alert.integrations.twilio.source import TwilioSource
 from crisis_alert.integrations.webhooks import WebhookRoute
+from crisis_alert.outbox.cards import last_channel_id
 from crisis_alert.outbox.routes import Route
 from crisis_alert.outbox.sender import Sender
 from crisis_alert.settings import Settings
@@ -26,7 +27,7 @@ from crisis_alert.store.database import Database
 def configured_routes(db: Database, settings: Settings) -> dict[Route, Sender]:
     senders: dict[Route, Sender] = {}
     if settings.slack:
-        slack = Slack(settings.slack)
+        slack = Slack(settings.slack, partial(last_channel_id, db))
         senders[Route.CHAT] = SlackChannels(db, settings, slack, settings.alert_channels)
         senders[Route.CHAT_UPDATE] = CardUpdater(db, settings, slack)
         if settings.escalation.channel:

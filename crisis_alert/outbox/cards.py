@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, bindparam, exists, func, insert, select, u
 
 from crisis_alert.outbox.deliveries import Delivery, Event, Outgoing, Rank, enqueue
 from crisis_alert.outbox.routes import Route
-from crisis_alert.store.database import Record, Transaction
+from crisis_alert.store.database import Database, Record, Transaction
 from crisis_alert.store.prepared import Prepared
 from crisis_alert.store.schema import alerts, cards, cases, channels, deliveries, messages
 
@@ -83,6 +83,13 @@ def channels_of(tx: Transaction, case_id: int, route: Route) -> list[str]:
         .where(_heads, ~cards.c.lost, channels.c.route == route)
     )
     return list(tx.execute(heads.order_by(cards.c.id.desc()), {"case": case_id}).scalars())
+
+
+def last_channel_id(db: Database, channel: str) -> str | None:
+    """Where the latest post to a configured channel went."""
+    with db.read() as tx:
+        posts = select(cards.c.channel_id).where(cards.c.channel == channel)
+        return tx.execute(posts.order_by(cards.c.id.desc()).limit(1)).scalar()
 
 
 def _at(place: Place) -> tuple[ColumnElement[bool], ...]:

@@ -1,8 +1,10 @@
 """Channels change, get archived and lose their settings. Every case stays in front of someone."""
 
+import pytest
 from typer.testing import CliRunner
 
 from app.commands import deliveries
+from crisis_alert.integrations.slack import client
 from crisis_alert.store import schema
 from tests.support.clinic import CRISIS, IMMINENT
 from tests.support.slack import CHANNEL, SECOND_CHANNEL, error, texts
@@ -38,12 +40,31 @@ def test_naming_the_same_channel_another_way_posts_nothing_again(open_clinic, sl
     assert len(slack.cards) == 1
 
 
-def test_cards_follow_a_channel_that_is_renamed(open_clinic, slack):
+@pytest.mark.parametrize("restarts", [False, True])
+def test_cards_follow_a_channel_that_is_renamed(open_clinic, slack, restarts):
+    by_name = slack.settings(channel=f"#{CHANNEL.lower()}")
+    clinic = open_clinic(slack=by_name)
+    clinic.push(patient="one")
+    slack.channels[CHANNEL]["name"] = "crisis-team"
+    clinic = open_clinic(slack=by_name) if restarts else clinic
+    clinic.push(patient="two")
+    assert [(card["channel"], CRISIS in texts(card["blocks"])) for card in slack.cards] == [(CHANNEL, True)] * 2
+    clinic.click(slack.cards[1], "Claim")
+    assert "Claimed by ana" in texts(slack.cards[1]["blocks"])[0]
+
+
+@pytest.mark.parametrize("private", [False, True])
+def test_a_channel_that_takes_over_the_name_gets_text_only_if_it_is_private(open_clinic, slack, monkeypatch, private):
+    monkeypatch.setattr(client, "_PRIVACY_SECONDS", 0)
     clinic = open_clinic(slack=slack.settings(channel=f"#{CHANNEL.lower()}"))
     clinic.push(patient="one")
-    slack.former_names.add(f"#{CHANNEL.lower()}")
+    slack.channels[CHANNEL]["name"] = "old-crisis-team"
+    slack.channels[SECOND_CHANNEL] |= {"name": CHANNEL.lower(), "is_private": private}
     clinic.push(patient="two")
-    assert [card["channel"] for card in slack.cards] == [CHANNEL, CHANNEL]
+    clinic.push(patient="three")
+    later = slack.cards[1:]
+    assert [(card["channel"], CRISIS in texts(card["blocks"])) for card in later] == [(SECOND_CHANNEL, private)] * 2
+    assert [CRISIS in texts(card["posted"]["blocks"]) for card in later] == [False, private]
 
 
 def test_a_deleted_card_is_posted_again(clinic, slack, ana):

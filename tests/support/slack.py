@@ -80,9 +80,9 @@ class SlackStandIn(Server):
         self.ephemeral = []
         self.views = []
         self.members = ["UANA", "UBEN", "UCAT"]
-        self.former_names = set()
         self.channels = {
-            name: {"id": name, "is_private": True, "is_member": True} for name in (CHANNEL, SECOND_CHANNEL)
+            key: {"id": key, "name": key.lower(), "is_private": True, "is_member": True}
+            for key in (CHANNEL, SECOND_CHANNEL)
         }
         self.fault = lambda method, arguments, proceed: proceed()
         self._by_ts = {}
@@ -133,8 +133,9 @@ class SlackStandIn(Server):
 
     def _proceed(self, method, arguments):
         handler = getattr(self, "_" + method.replace(".", "_").lower(), None)
-        if method == "chat.postMessage" and arguments["channel"] not in self.former_names:
-            arguments["channel"] = arguments["channel"].lstrip("#").upper()
+        if method == "chat.postMessage":
+            ids = {channel.get("name", key.lower()): key for key, channel in self.channels.items()}
+            arguments["channel"] = ids.get(arguments["channel"].lstrip("#"), arguments["channel"])
         if "channel" in arguments and arguments["channel"] not in self.channels:
             return error("channel_not_found")
         with self._lock:

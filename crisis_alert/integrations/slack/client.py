@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -42,8 +42,10 @@ def is_confidential(channel: Json) -> bool:
 
 
 class Slack:
-    def __init__(self, settings: SlackSettings) -> None:
+    def __init__(self, settings: SlackSettings, last_id_of: Callable[[str], str | None] = lambda channel: None) -> None:
+        """`last_id_of` gives the id that a name last stood for. A channel that is renamed keeps its id."""
         self.settings = settings
+        self._last_id_of = last_id_of
         self._http = httpx.Client(
             base_url=settings.api_url,
             headers={"Authorization": f"Bearer {settings.bot_token.get_secret_value()}"},
@@ -91,8 +93,7 @@ class Slack:
         try:
             answer = post(channel=channel)
         except SendError as error:
-            # A channel that was renamed keeps its id.
-            if error.code != "channel_not_found" or (known := self._ids.get(channel.lstrip("#"), channel)) == channel:
+            if error.code != "channel_not_found" or (known := self._known_id(channel)) == channel:
                 raise
             answer = post(channel=known)
         self.learn_id(channel, answer.get("channel", channel))
@@ -101,14 +102,16 @@ class Slack:
     def may_show_text(self, channel: str) -> bool | None:
         """Patient text goes only to a covered workspace, in a channel just confirmed as private and unshared.
 
-        None means that Slack could not say just now.
+        None means that Slack could not say just now, or that a post by this name may land in another channel.
         """
         if self.settings.message_text != "full":
             return False
         until, confidential = self._privacy.get(channel, (0.0, None))
         if time.monotonic() >= until:
             try:
-                confidential = is_confidential(self.read("conversations.info", quick=True, channel=channel)["channel"])
+                found = self.read("conversations.info", quick=True, channel=channel)["channel"]
+                still_so_named = channel == found.get("id") or channel.lstrip("#").lower() == found.get("name")
+                confidential = is_confidential(found) if still_so_named else None
             except SendError as error:
                 confidential = False if error.failure == Failure.DEAD else None
             self._privacy[channel] = (
@@ -118,7 +121,12 @@ class Slack:
         return confidential
 
     def learn_id(self, channel: str, channel_id: str) -> None:
-        self._ids[channel.lstrip("#")] = channel_id
+        if self._ids.get(name := channel.lstrip("#"), name) != channel_id:
+            self._privacy.pop(channel, None)
+        self._ids[name] = channel_id
+
+    def _known_id(self, channel: str) -> str:
+        return self._ids.get(channel.lstrip("#")) or self._last_id_of(channel) or channel
 
     def channel_id(self, channel: str) -> str:
         """Slack takes a channel's name for a post, but only its id for everything else."""
@@ -134,7 +142,7 @@ class Slack:
             self._listing_cursor = _next_cursor(page)
             if not self._listing_cursor:
                 self._listed_at = time.monotonic()
-        return self._ids.get(name, channel)
+        return self._known_id(channel)
 
     def is_member(self, user: str, channel: str, *, or_lately: bool = False) -> bool:
         """Raises `SendError` when Slack cannot say, unless `or_lately` is set and they were one within the hour."""
