@@ -44,6 +44,7 @@ _NAMED_DATES = (
     "%A, %d %B %Y",
     "%a, %d %b %Y",
 )
+_SOME_CLOCK = re.compile(r"\d:\d|\d ?[ap]\.?m\b")
 _TIME_OF_DAY = re.compile(
     r"(?:,? (?:at )?|(?<=\d)t)(?P<hour>[01]?\d|2[0-3])"
     r"(?:[:.h](?P<minute>[0-5]\d)(?:[:.](?P<second>[0-5]\d)(?:\.\d+)?)?|(?= ?[ap]\.?m))"
@@ -163,7 +164,7 @@ def time_parser(column: Iterable[str]) -> Callable[[str], datetime | None]:
             return datetime.fromisoformat(cell.upper())
         if clock := _TIME_OF_DAY.search(cell):
             return datetime.combine(dates()(cell[: clock.start()]), _time_of_day(clock))
-        if (day := _NUMERIC_DATE.fullmatch(cell)) and day["rest"]:
+        if ((day := _NUMERIC_DATE.fullmatch(cell)) and day["rest"]) or _SOME_CLOCK.search(cell):
             raise ValueError("has a time of day or a zone that is unclear; write it as 2024-01-31 14:30-05:00")
         part_of_a_day = float(cell) % 1 if _DAY_NUMBER.fullmatch(cell) else 0
         return datetime.combine(dates()(cell), time()) + timedelta(seconds=round(86_400 * part_of_a_day))

@@ -276,7 +276,13 @@ def test_a_time_of_day_is_kept_however_it_is_spelt(cell):
     assert time_parser([cell])(cell).isoformat() == "2026-03-20T14:00:00"
 
 
-@pytest.mark.parametrize("cell", ["3/20/2026 2:30 PM CST", "3/20/2026 24:00", "3/20/2026 1430", "20/3/26 evening"])
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *("3/20/2026 2:30 PM CST", "3/20/2026 24:00", "3/20/2026 1430", "20/3/26 evening"),
+        *("Mar 20, 2026 2:30 PM CST", "20 March 2026 2pm Eastern", "2026-03-20 14:30 CET"),
+    ],
+)
 def test_an_unclear_time_of_day_is_not_taken_for_midnight(cell):
     with pytest.raises(ValueError, match="time of day or a zone that is unclear"):
         time_parser([cell])(cell)
