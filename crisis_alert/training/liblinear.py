@@ -3,7 +3,6 @@
 import warnings
 from typing import Any
 
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 
@@ -15,5 +14,4 @@ def fit_liblinear(features: Any, labels: Any, weights: Any = None, *, c: float, 
     model = LogisticRegression(alpha=1 / c, solver="liblinear", random_state=0, **options)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*'(liblinear|intercept_scaling)' was deprecated", FutureWarning)
-        warnings.simplefilter("ignore", ConvergenceWarning)  # Cross-validation judges the fit as it stands.
         return model.fit(features, labels, weights)

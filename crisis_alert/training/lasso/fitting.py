@@ -1,5 +1,6 @@
 """TF-IDF 1- to 5-grams and L1 logistic regression, tuned by cross-validation on the clinic's cost."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,6 +11,7 @@ import numpy as np
 from joblib import Parallel, delayed
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import CountVectorizer
 
 from crisis_alert.detection.assessment import Category, Pipeline, Urgency
@@ -190,7 +192,9 @@ def _fit(messages: Any, answers: NDArray[np.bool_], weight: Floats | None, setti
     idf = np.log(len(answers) / frequency[kept]) + 1
     idf /= idf.mean()
     features = messages[:, kept] @ sparse.diags(idf)
-    model = fit_liblinear(features, answers, weight, c=setting.c, l1_ratio=1, tol=1e-3, intercept_scaling=10)
+    # Cross-validation judges the fit as it stands.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model = fit_liblinear(features, answers, weight, c=setting.c, l1_ratio=1, tol=1e-3, intercept_scaling=10)
     coefficients[kept] = model.coef_[0] * idf
     return coefficients, float(model.intercept_[0])
 
