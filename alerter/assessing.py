@@ -98,7 +98,7 @@ def _assess_texts(db: Database, scoring: Scoring, rows: Sequence[Record]) -> lis
         found = conversations.turns_before(tx, ids := [row.message_id for row in rows])
         unsure = conversations.perhaps_before(tx, ids)
     before = [found[row.message_id] for row in rows]
-    healthy = scoring.fault is None
+    healthy, weaker = scoring.fault is None, scoring.weaker
     results = scoring.assess([row.text for row in rows], [earlier.as_context() for earlier in before])
     for at, row in enumerate(rows):
         # Where the order of two turns is in doubt, it is read both ways.
@@ -109,7 +109,7 @@ def _assess_texts(db: Database, scoring: Scoring, rows: Sequence[Record]) -> lis
     batch = []
     for row, earlier, (result, degraded) in zip(rows, before, results, strict=True):
         # A text that breaks a working scorer on its second reading would do so for ever. A person reads it.
-        hopeless = degraded and healthy and row.priority == Priority.REASSESS
+        hopeless = degraded and (healthy or result.pipeline in weaker) and row.priority == Priority.REASSESS
         context = [turn.message_row for turn in earlier.turns]
         batch.append(
             Assessed(row, _doubt(result) if row.unreadable or hopeless else result, degraded and not hopeless, context)

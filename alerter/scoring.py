@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Sequence
+from itertools import dropwhile
 
 from crisis_alert.detection.assessment import Assessment, Decision, Pipeline, Urgency
 from crisis_alert.detection.conversation import Turn
@@ -107,10 +108,17 @@ class Scoring:
         self._faults[pipeline] = describe(error)
         log.error("scorer.failed pipeline=%s error=%s", pipeline, describe(error))
 
+    def _working(self, pipeline: Pipeline) -> Detector | None:
+        return None if pipeline in self._faults else self._detectors.get(pipeline)
+
     @property
     def in_use(self) -> Detector | None:
-        working = (self._detectors.get(pipeline) for pipeline in self._order if pipeline not in self._faults)
-        return next(filter(None, working), None)
+        return next(filter(None, map(self._working, self._order)), None)
+
+    @property
+    def weaker(self) -> list[Pipeline]:
+        """The fallbacks below the pipeline in use."""
+        return list(dropwhile(lambda pipeline: not self._working(pipeline), self._order))[1:]
 
     @property
     def fault(self) -> str | None:

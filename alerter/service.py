@@ -218,13 +218,16 @@ class Alerter:
         return self.scoring.in_use is not None and self._workers.all_alive()
 
     def repair_model(self) -> None:
-        """Once the configured pipeline works, it assesses again what the fallbacks assessed."""
+        """A pipeline that works assesses again what weaker ones did. Once whole, it also redoes its own."""
         self.live_model.follow(retry=True)
         self.scoring.repair()
         self.check_in()
-        while self.scoring.fault is None and not self.stopping.is_set():
+        while not self.stopping.is_set():
+            # Under a lasting fault every message is degraded, and the search must not hold SQLite's write lock.
+            with self.db.read() as tx:
+                ids = pending.degraded(tx, self.scoring.weaker if self.scoring.fault else None)
             with self.db.begin() as tx:
-                if not pending.add_degraded(tx):
+                if not pending.add_degraded(tx, ids):
                     return
 
     def _keep_model_loaded(self) -> None:

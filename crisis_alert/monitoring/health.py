@@ -46,19 +46,26 @@ def alarm(tx: Transaction, alarm_id: int) -> Record:
 
 
 def set_alarms(tx: Transaction, faults: Mapping[str, str]) -> None:
-    """Make the active alarms match these faults, and announce each that starts or ends."""
+    """Make the active alarms match these faults, and announce each that starts or ends, or is now another fault."""
     tx.lock("alarms")
     active = {row.name: row for row in active_alarms(tx)}
     for name, detail in faults.items():
         if name in active:
             if detail != active[name].detail:
                 tx.execute(update(alarms).where(alarms.c.id == active[name].id).values(detail=detail))
+            if name == "model_degraded" and _what_alerts(detail) != _what_alerts(active[name].detail):
+                _announce(tx, Event.ALARM_RAISED, active[name].id)
         else:
             raised = insert(alarms).values(name=name, detail=detail, raised_at=tx.now)
             _announce(tx, Event.ALARM_RAISED, tx.scalar(raised.returning(alarms.c.id)))
     for name in active.keys() - faults.keys():
         tx.execute(update(alarms).where(alarms.c.id == active[name].id).values(cleared_at=tx.now))
         _announce(tx, Event.ALARM_CLEARED, active[name].id)
+
+
+def _what_alerts(degraded: str) -> str:
+    """Less the cause, whose words may differ at each attempt to load."""
+    return degraded.partition(":")[0]
 
 
 def _announce(tx: Transaction, event: Event, alarm_id: int) -> None:

@@ -1,17 +1,10 @@
-"""Silence is detected, and a failing scorer falls back."""
+"""Silence is detected."""
 
-from dataclasses import replace
 from datetime import timedelta
 from itertools import cycle
 
 import pytest
 
-from alerter.service import Alerter
-from crisis_alert.detection.assessment import Decision, Pipeline
-from crisis_alert.detection.lasso.model import LassoModel
-from crisis_alert.detection.spec import PACKAGED_MODEL
-from crisis_alert.detection.text import language
-from crisis_alert.errors import CrisisAlertError
 from crisis_alert.integrations.http import SendError
 from crisis_alert.integrations.pagerduty.events import PagerDuty
 from crisis_alert.people import tokens
@@ -21,24 +14,15 @@ from crisis_alert.settings import PagerDutySettings
 from crisis_alert.store import schema
 from listener.context import Context
 from listener.watch import Watch
-from tests.support.clinic import CRISIS, ROUTINE, detector
+from tests.support.clinic import ROUTINE
 from tests.support.servers import Answer
-from tests.support.slack import CHANNEL, texts
-
-VEILED = "I have put the garden to bed."
+from tests.support.slack import CHANNEL
+from tests.support.watching import watch
 
 
 @pytest.fixture
 def watched(open_clinic, receiver):
     return open_clinic(watchdog={"heartbeat_url": receiver.url})
-
-
-def watch(clinic, **wait):
-    clinic.clock.advance(**wait)
-    for _ in range(2):
-        clinic.alerter.watch()
-        clinic.settle()
-    return clinic.http.get("/readyz").json()
 
 
 def push_form(clinic, answers):
@@ -185,125 +169,3 @@ def test_a_lost_database_raises_an_alarm_without_it(open_clinic, postgres, recei
     postgres.run(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
     clinic.alerter.watch()
     assert [request.path for request in receiver.requests] == ["/page", "/page", "/beat"]
-
-
-class Better:
-    """Plays `full`: the Lasso, but it also sees the danger in VEILED, and breaks on some texts."""
-
-    pipeline, model_version, bert, languages = Pipeline.FULL, "better", None, frozenset({"en"})
-
-    def __init__(self, breaks_on=(), decision=None):
-        self.breaks_on, self.decision, self.lacks = breaks_on, decision, ()
-
-    def assess(self, text):
-        if text in self.breaks_on:
-            raise ValueError(text)
-        result = replace(detector("lasso").assess(text), pipeline=Pipeline.FULL)
-        return replace(result, decision=self.decision or (Decision.ALERT if text == VEILED else result.decision))
-
-    def assess_many(self, texts, before=None):
-        return [self.assess(text) for text in texts]
-
-
-def loading(**available):
-    def load(pipeline):
-        if (found := available.get(pipeline) if pipeline in available else detector(pipeline)) is None:
-            raise CrisisAlertError("the download failed")
-        return found
-
-    return load
-
-
-def test_without_the_encoder_the_lasso_alerts_and_the_messages_are_assessed_again(open_clinic):
-    clinic = open_clinic(pipeline="full")
-    clinic.restart(loading(full=None))
-    clinic.alerter.repair_model()
-    clinic.push(CRISIS)
-    clinic.push(VEILED)
-    assert watch(clinic) == {"status": "degraded", "pipeline": "lasso", "alarms": ["model_degraded"]}
-    assert "the download failed" in clinic.slack.others[0]["text"]
-    (card,) = clinic.slack.cards
-    assert any("Degraded" in text for text in texts(card["blocks"]))
-
-    clinic.restart(loading(full=Better()))
-    clinic.alerter.repair_model()
-    assert watch(clinic) == {"status": "ok", "pipeline": "full", "alarms": []}
-    assert [texts(card["blocks"])[1] for card in clinic.slack.cards] == [CRISIS, VEILED]
-    assert not any("Degraded" in text for text in texts(card["blocks"]))
-
-
-def test_no_message_waits_for_a_dictionary(clinic):
-    language._dictionary.cache_clear()
-    clinic.alerter.repair_model()
-    assert language._dictionary.cache_info().currsize == len(detector("lasso").languages & {"es", "pt"}) > 0
-
-
-def test_with_no_model_at_all_the_term_list_alerts(open_clinic):
-    clinic = open_clinic(pipeline="full")
-    clinic.restart(loading(full=None, lasso=None))
-    clinic.alerter.repair_model()
-    clinic.push(CRISIS)
-    assert len(clinic.slack.cards) == 1
-    assert watch(clinic) == {"status": "degraded", "pipeline": "terms", "alarms": ["model_degraded"]}
-
-
-@pytest.mark.parametrize("content", [None, "[suicide alert]\ngarden to bed, purple door"])
-def test_a_faulty_term_file_stops_no_other_alert_and_is_taken_up_once_mended(open_clinic, tmp_path, content):
-    path = tmp_path / "ours.txt"
-    if content:
-        path.write_text(content)
-    clinic = open_clinic(terms_file=path)
-    clinic.alerter = Alerter(clinic.db, clinic.settings)
-    clinic.alerter.prepare()
-    clinic.push(CRISIS)
-    clinic.push(VEILED)
-    assert watch(clinic) == {"status": "degraded", "pipeline": "lasso", "alarms": ["model_degraded"]}
-    assert "Alerting without the clinic's own terms" in clinic.slack.others[0]["text"]
-    assert len(clinic.slack.cards) == 1
-
-    path.write_text("[suicide alert]\ngarden to bed | purple door")
-    clinic.alerter.repair_model()
-    assert watch(clinic) == {"status": "ok", "pipeline": "lasso", "alarms": []}
-    assert [texts(card["blocks"])[1] for card in clinic.slack.cards] == [CRISIS, VEILED]
-
-
-def test_the_packaged_lasso_stands_in_for_a_model_folder_that_is_missing(open_clinic, tmp_path):
-    clinic = open_clinic(model_dir=tmp_path / "ours")
-    clinic.alerter = Alerter(clinic.db, clinic.settings)
-    clinic.alerter.prepare()
-    assert watch(clinic) == {"status": "degraded", "pipeline": "lasso", "alarms": ["model_degraded"]}
-    assert "without the clinic's own model" in clinic.slack.others[0]["text"]
-    LassoModel.load(PACKAGED_MODEL).save(tmp_path / "ours")
-    clinic.alerter.repair_model()
-    assert watch(clinic) == {"status": "ok", "pipeline": "lasso", "alarms": []}
-
-
-def test_a_scorer_that_lacks_a_part_is_kept_if_it_cannot_be_loaded_again(clinic):
-    available = {Pipeline.LASSO: Better(), Pipeline.TERMS: detector("terms")}
-    (working := available[Pipeline.LASSO]).lacks = ["the clinic's own terms"]
-    clinic.restart(available.__getitem__)
-    del available[Pipeline.LASSO]
-    clinic.alerter.repair_model()
-    assert clinic.alerter.scoring.in_use is working
-
-
-def test_a_text_that_always_breaks_the_scorer_goes_to_a_person_and_spares_the_rest(open_clinic, caplog):
-    clinic = open_clinic(pipeline="full")
-    clinic.restart(loading(full=Better(breaks_on=[ROUTINE])))
-    clinic.alerter.repair_model()
-    clinic.post([clinic.message(text) for text in ("Thanks", VEILED, ROUTINE, "Thanks")])
-    for _ in range(3):
-        clinic.settle()
-        clinic.alerter.repair_model()
-    assert [m.decision for m in clinic.rows(schema.messages)] == ["routine", "alert", "review", "routine"]
-    assert clinic.rows(schema.pending) == []
-    assert "Thursday" not in caplog.text
-
-
-def test_a_model_that_misses_the_canary_raises_an_alarm(open_clinic, receiver):
-    clinic = open_clinic(watchdog={"heartbeat_url": receiver.url})
-    clinic.restart(loading(lasso=Better(decision=Decision.ROUTINE)))
-    assert watch(clinic)["alarms"] == ["canary"]
-    beats = len(receiver.requests)
-    watch(clinic, seconds=10)
-    assert len(receiver.requests) == beats
