@@ -14,6 +14,7 @@ from sqlalchemy.exc import OperationalError
 
 from alerter.scoring import Scoring
 from crisis_alert.detection.assessment import Assessment, Decision
+from crisis_alert.detection.conversation import Turn
 from crisis_alert.detection.questionnaires.form import Form
 from crisis_alert.errors import describe
 from crisis_alert.settings import Settings
@@ -87,8 +88,17 @@ def _assess_form(db: Database, scoring: Scoring, row: Record) -> Assessed:
     form = Form.model_validate(row.form)
     with db.read() as tx:
         earlier = [] if form.decision == Decision.ROUTINE else forms.earlier_forms(tx, row.message_id)
-    result = form.assess(lambda texts, before: [found for found, _ in scoring.assess(texts, before)], earlier)
-    return Assessed(row, result)
+    healthy = scoring.fault is None
+    by_fallback: list[bool] = []
+
+    def read(texts: Sequence[str], before: Sequence[Sequence[Turn]]) -> list[Assessment]:
+        found = scoring.assess(texts, before)
+        by_fallback.extend(degraded for _, degraded in found)
+        return [result for result, _ in found]
+
+    result = form.assess(read, earlier)
+    # An answer that breaks a working scorer twice would do so for ever. Its form is before a person already.
+    return Assessed(row, result, any(by_fallback) and not (healthy and row.priority == Priority.REASSESS))
 
 
 def _assess_texts(db: Database, scoring: Scoring, rows: Sequence[Record]) -> list[Assessed]:

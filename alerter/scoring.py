@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import dropwhile
 
 from crisis_alert.detection.assessment import Assessment, Decision, Pipeline, Urgency
@@ -46,12 +46,13 @@ class Scoring:
             if pipeline != Pipeline.FULL:
                 self._try_to_load(pipeline)
 
-    def repair(self) -> None:
-        """Load what is missing, and see whether what failed works again."""
+    def repair(self, meanwhile: Callable[[], object] = lambda: None) -> None:
+        """Load what is missing, and see whether what failed works again. `meanwhile` runs before the slow part."""
         with self._lock:
             for pipeline in self._order:
                 if pipeline in self._faults or not self._complete(pipeline):
                     self._try_to_load(pipeline)
+            meanwhile()
             # Last, so that the quick reader is alerting while the others download.
             if readers := _readers(self.in_use):
                 readers.repair()
@@ -123,11 +124,17 @@ class Scoring:
     @property
     def fault(self) -> str | None:
         """Why the configured pipeline is not the one in use, or is not whole."""
+        detector = self.in_use
+        part = _missing_part(detector)
         if (cause := self._faults.get(self.configured)) is None:
-            cause = _missing_part(self.in_use)
-            return cause and f"Alerting without {cause}"
-        fallback = self.in_use.pipeline if self.in_use else "no pipeline"
-        return f"Alerting on {fallback} in place of {self.configured}: {cause}"
+            return part and f"Alerting without {part}"
+        fallback = f"on {detector.pipeline if detector else 'no pipeline'} in place of {self.configured}"
+        return f"Alerting {fallback}: {cause}{f'; and without {part}' if part else ''}"
+
+    @property
+    def stand_ins(self) -> int:
+        """How many of the clinic's own files the packaged ones stand in for."""
+        return len(detector.lacks) if (detector := self.in_use) else 0
 
     def assess(
         self, texts: Sequence[str], before: Sequence[Sequence[Turn]] | None = None

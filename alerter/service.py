@@ -37,11 +37,13 @@ from crisis_alert.store.clock import pull_back_times
 from crisis_alert.store.database import Database
 from crisis_alert.store.pruning import prune
 from crisis_alert.threads import MODEL_THREAD
-from crisis_alert.triage import escalation, pending, retention
+from crisis_alert.triage import degraded, escalation, retention
 
 log = logging.getLogger(__name__)
 
 _REPAIR_SECONDS = 30
+_LOADING_SECONDS = 30
+"""A single run waits this long for its model. Past that it is a download, and a fallback alerts meanwhile."""
 _LASTING_FAILURE = 3
 """A step of escalation that fails this many times in a row raises an alarm."""
 
@@ -114,10 +116,15 @@ class Alerter:
     def run_once(self) -> list[str]:
         """One pass over every duty, for cron. Returns what failed."""
         self.prepare()
-        self.repair_model()
+        loading = threading.Thread(target=guarded, args=(self.repair_model,), name=MODEL_THREAD, daemon=True)
+        loading.start()
+        loading.join(_LOADING_SECONDS)
         faults = [f"The {it.source.name} poll failed: {it.state().error}." for it in self._poll_while_settling()]
         for job in (*(poller.sweep for poller in self.pollers), *self.team_jobs):
             guarded(job)
+        while loading.is_alive():
+            self.settle(time.monotonic())
+            loading.join(POLL_SECONDS)
         # A surge meets Slack's rate limit, and a slow route must have time to fall over, before the run ends.
         deadline = time.monotonic() + 1.5 * self.settings.escalation.fall_over_seconds
         self.settle(deadline)
@@ -130,6 +137,7 @@ class Alerter:
         self.settle(deadline)
         with self.db.read() as tx:
             unsent = {route: waiting.count for route, waiting in health.undelivered(tx).items() if waiting.count}
+        faults += [f"Escalation failed at {step}." for step in self._failing(1)]
         return faults + [f"{count} alert(s) are unsent on the {route} route." for route, count in unsent.items()]
 
     def _poll_while_settling(self) -> list[Poller]:
@@ -181,7 +189,11 @@ class Alerter:
                     if not step(tx):
                         break
 
-    def check_in(self) -> None:
+    def _failing(self, times: int) -> list[str]:
+        """The steps of escalation that have just failed so many times in a row."""
+        return [step for step, count in self._failures.copy().items() if count >= times]
+
+    def check_in(self, *, at_once: bool = False) -> None:
         detector = self.scoring.in_use
         with self.db.begin() as tx:
             pull_back_times(tx, self.settings)
@@ -193,17 +205,20 @@ class Alerter:
                 self.settings,
                 pipeline=detector.pipeline if detector else None,
                 model_version=detector.model_version if detector else None,
-                degraded=self.scoring.fault or self.live_model.fault,
+                degraded="; ".join(filter(None, (self.scoring.fault, self.live_model.fault))) or None,
                 loading=self.scoring.loading,
-                failing=" ".join(name for name, count in self._failures.copy().items() if count >= _LASTING_FAILURE),
+                failing=" ".join(self._failing(1 if at_once else _LASTING_FAILURE)),
             )
 
     def watch(self, *, at_once: bool = False) -> None:
-        """Update the alarms, and beat the outside heartbeat while alerting works."""
+        """Update the alarms, and beat the outside heartbeat while alerting works.
+
+        `at_once` gives a fault no time to pass, for a single run, which will not look again.
+        """
         try:
-            self.check_in()
+            self.check_in(at_once=at_once)
             with self.db.begin() as tx:
-                working, writable = self._watchdog.check(tx), self.db.can_write(tx)
+                working, writable = self._watchdog.check(tx, at_once=at_once), self.db.can_write(tx)
         except SQLAlchemyError:
             working = writable = False
         self._direct_alarms.update("database_lost", DATABASE_LOST, faulty=not writable, at_once=at_once)
@@ -218,16 +233,23 @@ class Alerter:
         return self.scoring.in_use is not None and self._workers.all_alive()
 
     def repair_model(self) -> None:
-        """A pipeline that works assesses again what weaker ones did. Once whole, it also redoes its own."""
+        """Load what is missing, and assess again what was assessed without it."""
         self.live_model.follow(retry=True)
-        self.scoring.repair()
+        stand_ins = self.scoring.stand_ins
+        self.scoring.repair(meanwhile=partial(guarded, self._assess_again))
         self.check_in()
+        self._assess_again(everything=self.scoring.stand_ins < stand_ins)
+
+    def _assess_again(self, *, everything: bool = False) -> None:
+        """While a fault lasts, only what a weaker pipeline assessed: the rest would come out the same."""
+        until = self.db.clock()
         while not self.stopping.is_set():
+            only_by = self.scoring.weaker if self.scoring.fault and not everything else None
             # Under a lasting fault every message is degraded, and the search must not hold SQLite's write lock.
             with self.db.read() as tx:
-                ids = pending.degraded(tx, self.scoring.weaker if self.scoring.fault else None)
+                ids = degraded.waiting(tx, until, only_by)
             with self.db.begin() as tx:
-                if not pending.add_degraded(tx, ids):
+                if not degraded.queue_again(tx, ids):
                     return
 
     def _keep_model_loaded(self) -> None:

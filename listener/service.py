@@ -3,7 +3,6 @@
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import partial
 from importlib.metadata import version
 
 from fastapi import FastAPI
@@ -12,7 +11,6 @@ from crisis_alert.detection.questionnaires.rules import load_rules
 from crisis_alert.integrations.slack.client import Slack
 from crisis_alert.integrations.slack.interactions import Interactions
 from crisis_alert.integrations.slack.socket import Socket
-from crisis_alert.outbox.cards import last_channel_id
 from listener import api, errors, health, ingest, integrations, questionnaires, web
 from listener.context import Context
 from listener.refused_pushes import NoteAnswers
@@ -21,12 +19,12 @@ from listener.watch import Watch
 
 def create_app(context: Context) -> FastAPI:
     load_rules(context.settings.questionnaires_file)  # A faulty file stops the start, not the first form.
-    slack = context.settings.slack and Slack(context.settings.slack, partial(last_channel_id, context.db))
+    slack = context.settings.slack
     # The interactive documentation would load its scripts from a CDN, so only /openapi.json is served.
     app = FastAPI(title="crisis-alert", version=version("crisis-alert"), docs_url=None, redoc_url=None, lifespan=_life)
     app.state.context = context
     app.state.pushes = ingest.push_groups(context)
-    app.state.interactions = slack and Interactions(context.db, context.settings, slack)
+    app.state.interactions = slack and Interactions(context.db, context.settings, Slack(slack))
     for router in (ingest.router, questionnaires.router, health.router, integrations.router, api.router):
         app.include_router(router)
     errors.install(

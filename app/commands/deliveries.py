@@ -54,7 +54,7 @@ def discard(ids: Ids) -> None:
 
 @app.command()
 def retire() -> None:
-    """Stop using the routes and sources whose settings you have removed, and give up what waits on them."""
+    """Stop using the routes, sources and listener that you have removed, and give up what waits on them."""
     settings = load_settings()
     with open_database(settings) as db, db.begin() as tx:
         if not health.status(tx, settings).running[health.Half.ALERTER]:
@@ -64,5 +64,5 @@ def retire() -> None:
         own = {source.name for source in configured_sources(settings)}
         unpolled = [name for name in sources.unserved(tx, settings) if name not in own]
         sources.retire(tx, unpolled, COMMAND_LINE)
-    retired += unpolled
+        retired += [*unpolled, *(["the listener"] if health.retire_listeners(tx, settings, COMMAND_LINE) else [])]
     typer.echo(f"Retired: {', '.join(retired)}." if retired else "An alerter serves every route and source.")

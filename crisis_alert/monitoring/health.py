@@ -7,8 +7,11 @@ from enum import StrEnum
 
 from sqlalchemy import delete, exists, func, insert, select, update
 
+from crisis_alert.detection.assessment import Pipeline
 from crisis_alert.outbox.deliveries import Event, Outgoing, Rank, enqueue
 from crisis_alert.outbox.routes import TO_PEOPLE
+from crisis_alert.people import audit
+from crisis_alert.people.actor import Actor
 from crisis_alert.settings import Settings
 from crisis_alert.store.database import Record, Transaction
 from crisis_alert.store.schema import alarms, deliveries, messages, pending, processes, routes
@@ -19,6 +22,7 @@ from crisis_alert.triage.pending import Priority
 ALERTER_STALE = "No alerter is running (see WATCHDOG__STALE_SECONDS). Messages are stored, but none is assessed."
 PROBE_SECONDS = 5
 """How long a health route waits for the database."""
+_STRENGTH = {Pipeline.TERMS: 1, Pipeline.PAPER: 2, Pipeline.LASSO: 2, Pipeline.FULL: 3}
 _CHAT_IN_USE = timedelta(days=30)
 """For how long after its last message."""
 
@@ -97,6 +101,15 @@ def listener_has_run(tx: Transaction) -> bool:
     return bool(tx.scalar(select(exists().where(processes.c.half == Half.LISTENER))))
 
 
+def retire_listeners(tx: Transaction, settings: Settings, actor: Actor) -> bool:
+    """Expect no listener any more, if the last has stopped. Returns whether it had."""
+    if status(tx, settings).running[Half.LISTENER] or not listener_has_run(tx):
+        return False
+    tx.execute(delete(processes).where(processes.c.half == Half.LISTENER))
+    audit.record(tx, actor, "listener.retired", "listener")
+    return True
+
+
 def backlog(tx: Transaction) -> Waiting:
     """Live messages that have no assessment yet."""
     live = (pending.c.long.in_([True, False]), pending.c.priority < int(Priority.REASSESS))
@@ -128,6 +141,11 @@ class Status:
     """The ways in at which a running listener keeps refusing pushes, each with its HTTP status."""
 
 
+def _health(alerter: Record) -> tuple[object, ...]:
+    """Orders degraded alerters, the worst first, whichever checked in last. One that is loading has no fault yet."""
+    return bool(alerter.loading), _STRENGTH.get(alerter.pipeline, 0), alerter.degraded
+
+
 def status(tx: Transaction, settings: Settings) -> Status:
     """Also true when no alerter runs to keep the alarms current."""
     alive = processes.c.seen_at > tx.now - timedelta(seconds=settings.watchdog.stale_seconds)
@@ -137,7 +155,7 @@ def status(tx: Transaction, settings: Settings) -> Status:
     alerters = [row for row in rows if row.half == Half.ALERTER]
     current = [row for row in alerters if alerters[0].seen_at - row.seen_at <= lately]
     faults = {row.name: row.detail for row in active_alarms(tx)}
-    worst = next((row for row in current if row.degraded), current[0] if current else None)
+    worst = min((row for row in current if row.degraded), key=_health, default=current[0] if current else None)
     if worst is None:
         faults["alerter_stale"] = ALERTER_STALE
     elif worst.degraded:

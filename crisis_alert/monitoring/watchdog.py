@@ -14,6 +14,7 @@ from crisis_alert.people import duty
 from crisis_alert.people.roles import Role
 from crisis_alert.people.tokens import TokenKind
 from crisis_alert.settings import Settings
+from crisis_alert.store import periodic
 from crisis_alert.store.database import Record, Transaction
 from crisis_alert.store.schema import messages, tokens
 from crisis_alert.store.values import Kind
@@ -33,10 +34,13 @@ class Watchdog:
         self._limits = settings.watchdog
         self._sources = source_names
         self._started = started
+        self._running_for = timedelta(0)
+        """Some faults count only once every part has had its chance, as it has at the end of a single run."""
 
-    def check(self, tx: Transaction) -> bool:
+    def check(self, tx: Transaction, *, at_once: bool = False) -> bool:
         """Update the alarms. Returns whether a crisis message would now reach a person."""
         self._started = min(self._started, tx.now)  # The clock may have been set back.
+        self._running_for = timedelta.max if at_once else tx.now - self._started
         canary.send_if_due(tx, self._limits)
         checks = (self._feeds, _ingest_tokens, self._backlog, self._routes, self._team, self._processes, self._canary)
         faults = {name: detail for check in checks for name, detail in check(tx)}
@@ -53,12 +57,12 @@ class Watchdog:
         rows = sources.states(tx, self._sources)
         for source in rows:
             # After downtime the cursor is old through no fault of the source, until a poll has had its chance.
-            if tx.now - source.cursor > stale and (source.error or tx.now - self._started > stale):
+            if tx.now - source.cursor > stale and (source.error or self._running_for > stale):
                 yield (
                     f"poll_failing:{source.name}",
                     f"Polls of the {source.name} source fail: {source.error or 'none has finished'}.",
                 )
-            if tx.now - source.swept_at > 3 * SWEEP_EVERY and tx.now - self._started > SWEEP_EVERY:
+            if tx.now - source.swept_at > 3 * SWEEP_EVERY and self._running_for > SWEEP_EVERY:
                 yield f"sweep_failing:{source.name}", f"The hourly sweep of the {source.name} source fails."
             # Only a source whose times may lack a zone keeps `newest_at`.
             if source.newest_at and (hours := _zone_error(tx, source)):
@@ -102,21 +106,30 @@ class Watchdog:
             yield f"channel:{name}", f"The channel {name} {error}."
 
     def _processes(self, tx: Transaction) -> Faults:
-        status, running_for = health.status(tx, self._settings), tx.now - self._started
-        if (degraded := status.alarms.get("model_degraded")) and not (status.loading and running_for < _LOADING_GRACE):
+        status = health.status(tx, self._settings)
+        if degraded := _model_fault(tx, status):
             yield "model_degraded", degraded
         if status.failing_steps:
             yield "escalation", f"Escalation keeps failing at {', '.join(status.failing_steps)}. See the alerter's log."
         for way_in, code in status.refusing.items():
             mend = "The audit trail gives the reason." if code in ("401", "403") else "Its sender was told the reason."
             yield f"pushes_refused:{way_in}", f"Pushes to /v1/{way_in} keep being refused, with HTTP {code}. {mend}"
-        settled = running_for > timedelta(seconds=self._limits.stale_seconds)
+        settled = self._running_for > timedelta(seconds=self._limits.stale_seconds)
         if settled and not status.running[Half.LISTENER] and health.listener_has_run(tx):
             yield "listener_stale", "No listener is running. Pushed messages and clicks are not being received."
 
     def _canary(self, tx: Transaction) -> Faults:
         if canary.has_failed(tx, self._limits):
             yield "canary", "The watchdog's made-up crisis message did not raise an alert."
+
+
+def _model_fault(tx: Transaction, status: health.Status) -> str | None:
+    """Loading has some time, which a restart does not renew, and in which the alarm stays as it was."""
+    if not status.loading:
+        periodic.end(tx, "loading")
+    elif tx.now - periodic.since(tx, "loading") < _LOADING_GRACE:
+        return next((alarm.detail for alarm in health.active_alarms(tx) if alarm.name == "model_degraded"), None)
+    return status.alarms.get("model_degraded")
 
 
 def _ingest_tokens(tx: Transaction) -> Faults:

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
+from functools import partial
 
 from sqlalchemy import ColumnElement, bindparam, exists, func, insert, select, update
 
@@ -176,12 +177,13 @@ def redraw_quoting(tx: Transaction, patient_ids: Collection[str], message_ids: s
     _queue(tx, quoting, Rank.ERASURE)
 
 
-def _queue(tx: Transaction, stale: Iterable[Record], rank: Rank = Rank.OTHER) -> None:
+def redraw_channel(tx: Transaction, channel_id: str, delay: timedelta) -> None:
+    """Update every post in a channel, lost ones too, the newest first."""
+    there = _PLACES.where(cards.c.channel_id == channel_id).order_by(cards.c.id.desc())
+    _queue(tx, tx.execute(there), Rank.ERASURE, tx.now + delay)
+
+
+def _queue(tx: Transaction, stale: Iterable[Record], rank: Rank = Rank.OTHER, due_at: datetime | None = None) -> None:
     posts = {f"card:{card.channel_id}:{card.ts}": card for card in stale}
-    enqueue(
-        tx,
-        *(
-            Outgoing(Route.CHAT_UPDATE, Event.CARD_CHANGED, lane, rank, card.alert_id, card.case_id, {"card": card.id})
-            for lane, card in posts.items()
-        ),
-    )
+    change = partial(Outgoing, Route.CHAT_UPDATE, Event.CARD_CHANGED, due_at=due_at)
+    enqueue(tx, *(change(lane, rank, it.alert_id, it.case_id, {"card": it.id}) for lane, it in posts.items()))

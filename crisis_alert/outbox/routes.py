@@ -43,11 +43,10 @@ def register(tx: Transaction, served: Mapping[Route, Sequence[str]]) -> None:
             tx.execute(tx.upsert(channels).values(route=route, name=name).on_conflict_do_nothing())
 
 
-def note_channel(tx: Transaction, name: str, error: str | None) -> None:
-    """What does not work in a channel, or None."""
-    tx.execute(
-        update(channels).where(channels.c.name == name, channels.c.error.is_distinct_from(error)).values(error=error)
-    )
+def note_channel(tx: Transaction, name: str, error: str | None) -> bool:
+    """What does not work in a channel, or None. Returns whether that is new."""
+    changed = update(channels).where(channels.c.name == name, channels.c.error.is_distinct_from(error))
+    return bool(tx.execute(changed.values(error=error)).rowcount)
 
 
 def broken_channels(tx: Transaction) -> dict[str, str]:

@@ -110,8 +110,8 @@ def save(tx: Transaction, holder: Holder, email: str | None = None) -> None:
     elif email and other and other.name != name:
         raise ConflictError(f"{other.name} has that email address.")
     elif email and other and other.removed_at:
-        # Someone who returns may have a new account with the provider.
-        values["sign_on_id"] = None
+        # Someone who returns may have new accounts.
+        values |= {"chat_id": None, "sign_on_id": None}
     add = tx.upsert(people).values(name=name, added_at=tx.now, **values)
     tx.execute(add.on_conflict_do_update(index_elements=["name"], set_=values))
 

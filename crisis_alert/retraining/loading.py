@@ -60,7 +60,7 @@ def loader(
 def stored_loader(settings: Settings, archive: bytes, scorer: Lender, *, for_alerting: bool = False) -> Loader:
     def load(pipeline: Pipeline) -> Detector:
         with unpacked(archive) as folder:
-            return loader(settings, folder, scorer, for_alerting=for_alerting)(pipeline)
+            return loader(settings, folder, scorer, quick_only=for_alerting, for_alerting=for_alerting)(pipeline)
 
     return load
 

@@ -22,7 +22,7 @@ def pull_back_times(tx: Transaction, settings: Settings) -> None:
     for column in (
         *(schema.alerts.c.waiting_since, schema.duties.c.taken_at, schema.fetches.c.due_at, schema.processes.c.seen_at),
         *(schema.routes.c.seen_at, schema.routes.c.paused_until, pending.queued_at, pending.due_at),
-        *(sources.cursor, sources.swept_at, deliveries.stuck_at),
+        *(sources.cursor, sources.swept_at, deliveries.stuck_at, schema.messages.c.degraded_at),
     ):
         _pull_back(tx, column)
     for column in (deliveries.due_at, deliveries.created_at):

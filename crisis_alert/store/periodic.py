@@ -1,8 +1,8 @@
-"""Periodic work that only one replica should do."""
+"""Times that all replicas share: of periodic work that only one should do, and of states that outlast a process."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
-from sqlalchemy import select, update
+from sqlalchemy import delete, select, update
 
 from crisis_alert.store.database import Transaction
 from crisis_alert.store.schema import duties
@@ -19,3 +19,14 @@ def take_turn(tx: Transaction, name: str, every: timedelta, *, at_first: bool = 
 
 def ever_taken(tx: Transaction, name: str) -> bool:
     return tx.scalar(select(duties.c.name).where(duties.c.name == name)) is not None
+
+
+def since(tx: Transaction, name: str) -> datetime:
+    """When a state began, which is now if it had ended."""
+    tx.execute(tx.upsert(duties).values(name=name, taken_at=tx.now).on_conflict_do_nothing())
+    began: datetime = tx.scalar(select(duties.c.taken_at).where(duties.c.name == name))
+    return began
+
+
+def end(tx: Transaction, name: str) -> None:
+    tx.execute(delete(duties).where(duties.c.name == name))

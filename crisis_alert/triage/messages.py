@@ -32,6 +32,8 @@ def store(tx: Transaction, incoming: Sequence[Message], kind: Kind = Kind.LIVE) 
     incoming = [
         _as_staff_turn(it) if it.from_staff else it for it in unaddressed.addressed(tx, incoming) if _worth_storing(it)
     ]
+    if kind == Kind.LIVE:
+        incoming = repeats.not_merged(tx, incoming)
     incoming = forms.join_parts(tx, repeats.under_first_patient(tx, incoming))
     first: dict[_Key, Message] = {}
     for message in incoming:

@@ -1,6 +1,6 @@
 """The queue of texts that wait to be assessed."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from datetime import timedelta
 from enum import IntEnum
 from functools import cache
@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, delete, exists, func, insert, select, update
 
-from crisis_alert.detection.assessment import Pipeline
 from crisis_alert.store.database import Record, Transaction
 from crisis_alert.store.prepared import Prepared, one_of
-from crisis_alert.store.schema import assessments, messages, pending, revisions
+from crisis_alert.store.schema import messages, pending
 from crisis_alert.store.values import Kind
 
 LONG_TEXT = 4_000
@@ -49,28 +48,6 @@ def add(tx: Transaction, texts: Sequence[Text]) -> None:
     tx.run_each(_ADD, rows, queued_at=tx.now, due_at=tx.now)
     for long in {bool(row["long"]) for row in rows}:
         tx.wake(topic(long=long))
-
-
-def degraded(tx: Transaction, only_by: Collection[Pipeline] | None = None, limit: int = 2000) -> Sequence[int]:
-    """Some of the messages that a fallback assessed, or that one of `only_by` assessed last."""
-    some = select(messages.c.id).where(messages.c.degraded_at.is_not(None)).limit(limit)
-    if only_by is not None:
-        pipelines = select(assessments.c.pipeline).where(assessments.c.message_id == messages.c.id)
-        some = some.where(pipelines.order_by(assessments.c.id.desc()).limit(1).scalar_subquery().in_(only_by))
-    return tx.execute(some).scalars().all()
-
-
-def add_degraded(tx: Transaction, ids: Sequence[int]) -> int:
-    """Queue again every text of those messages, unless another alerter has. Returns how many messages."""
-    free = select(messages.c.id).where(messages.c.id.in_(ids), messages.c.degraded_at.is_not(None))
-    taken = update(messages).where(messages.c.id.in_(free.with_for_update(skip_locked=True)))
-    rows = tx.execute(taken.values(degraded_at=None).returning(messages.c.id, messages.c.text)).all()
-    edited = select(revisions.c.message_id, revisions.c.text).where(
-        revisions.c.message_id.in_([row.id for row in rows])
-    )
-    texts = dict.fromkeys((row[0], row[1]) for row in [*tx.execute(edited), *rows] if row[1])
-    add(tx, [Text(message_id, text, Priority.REASSESS, again=True) for message_id, text in texts])
-    return len(rows)
 
 
 _ready = (pending.c.long == bindparam("long"), pending.c.due_at <= bindparam("now"))

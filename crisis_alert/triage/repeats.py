@@ -1,5 +1,6 @@
 """What it means when a known message arrives again: nothing, an edit, or the same words read better."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -23,7 +24,8 @@ _REVIVABLE = timedelta(hours=72)
 _MOST_LINES = 60
 _KNOWN = Prepared(
     select(*messages.c["id", "external_id", "system", "patient_id", "digest", "kind", "sent_at", "arrival"])
-    .add_columns(*messages.c["erased_at", "label", "decision", "contact"], LATEST_DIGEST.label("latest_digest"))
+    .add_columns(*messages.c["received_at", "erased_at", "label", "decision", "contact"])
+    .add_columns(LATEST_DIGEST.label("latest_digest"))
     .add_columns(exists().where(alerts.c.message_id == messages.c.id).label("alerted"))
     .where(one_of(messages.c.external_id, "names"))
     .order_by(messages.c.id)
@@ -40,6 +42,22 @@ def under_first_patient(tx: Transaction, incoming: Sequence[Message]) -> list[Me
     for row in _known(tx, {message.id for message in incoming if message.unique_id}):
         first.setdefault((row.external_id, row.system), row)
     return [_refiled(tx, it, own) if it.unique_id and (own := first.get((it.id, it.system))) else it for it in incoming]
+
+
+def not_merged(tx: Transaction, incoming: Sequence[Message]) -> list[Message]:
+    """An EMR that merges two patients sends one's old messages again as the other's. Those are left out."""
+    long_ago = tx.now - _REVIVABLE
+    old = {message.id for message in incoming if message.sent_at and message.sent_at < long_ago}
+    holders = defaultdict(set)
+    for row in _known(tx, old):
+        if row.received_at < long_ago:
+            holders[row.external_id, row.system, row.sent_at, row.latest_digest].add(row.patient_id)
+
+    def is_merged(message: Message) -> bool:
+        patients = holders.get((message.id, message.system, message.sent_at, message.digest))
+        return patients is not None and message.patient_id not in patients
+
+    return [message for message in incoming if not (holders and is_merged(message))]
 
 
 def _refiled(tx: Transaction, message: Message, row: Record) -> Message:

@@ -12,7 +12,7 @@ from crisis_alert.store import schema
 from crisis_alert.store.database import Database, Record, Transaction
 from crisis_alert.store.schema import sources
 from crisis_alert.store.values import Kind
-from crisis_alert.triage import messages
+from crisis_alert.triage import messages, repeats
 from crisis_alert.triage.incoming import Message
 
 SWEEP_EVERY = timedelta(hours=1)
@@ -74,4 +74,5 @@ def file_history(tx: Transaction, found: Sequence[Message], floor: datetime) -> 
             return message.key[:2] in named if message.unique_id else message.key in known
 
         # A further part of an old form is no edit.
-        messages.store(tx, [message for message in old if message.form or not is_known(message)], Kind.BACKFILL)
+        unknown = [message for message in old if message.form or not is_known(message)]
+        messages.store(tx, repeats.not_merged(tx, unknown), Kind.BACKFILL)

@@ -18,6 +18,7 @@ from crisis_alert.detection.encoder.scorer import BertScorer
 from crisis_alert.detection.spec import PACKAGED_MODEL
 from crisis_alert.errors import CrisisAlertError
 from crisis_alert.retraining.archive import pack, unpacked
+from crisis_alert.retraining.loading import stored_loader
 from crisis_alert.settings import Settings
 from crisis_alert.training.encoder.fitting import Schedule
 from crisis_alert.training.encoder.lessons import Lesson
@@ -207,6 +208,14 @@ def test_the_service_falls_back_reader_by_reader_and_recovers(built, quick_encod
     (quick_encoder / "large" / "model.safetensors").unlink()
     assert state() == (Pipeline.FULL, True, True)
     assert "without the large reader" in scoring.fault
+
+
+def test_a_promoted_model_alerts_without_a_reader_that_fails(built, quick_encoder):
+    (quick_encoder / "large").mkdir()
+    settings = Settings(pipeline="full", encoder_dir=quick_encoder)
+    scoring = Scoring.of(settings)
+    scoring.switch(stored_loader(settings, pack(built[0]), scoring.bert, for_alerting=True))
+    assert (scoring.in_use.pipeline, "without the large reader" in scoring.fault) == (Pipeline.FULL, True)
 
 
 def test_a_stored_model_keeps_every_reader(built_with_four, four):

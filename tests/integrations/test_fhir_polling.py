@@ -229,6 +229,27 @@ def test_touching_old_messages_pages_nobody_but_editing_one_does(emr, fhir):
     assert alerted(emr) == ["edited"]
 
 
+@pytest.mark.parametrize("age", [0, 300])
+def test_a_merge_of_patients_neither_repeats_an_old_message_nor_hides_an_edit(emr, fhir, age):
+    sent = (emr.clock() - timedelta(days=age)).isoformat()
+    fhir.add(CRISIS, "duplicate", id="m", at=emr.clock(), sent=sent)
+    poll(emr)
+    emr.clock.advance(days=90)
+    fhir.add(CRISIS, "survivor", id="m", at=emr.clock(), sent=sent)
+    poll(emr)
+    assert [message.patient_id for message in stored(emr)] == ["duplicate"]
+    fhir.add(f"{CRISIS} Still.", "survivor", id="m", at=emr.clock(), sent=sent)
+    poll(emr)
+    assert [message.patient_id for message in stored(emr)] == ["duplicate", "survivor"]
+
+
+def test_a_fresh_message_that_is_moved_to_the_right_patient_alerts_for_them_too(emr, fhir):
+    for patient in ("wrong", "right"):
+        fhir.add(CRISIS, patient, id="m", at=emr.clock(), sent=(emr.clock() - timedelta(minutes=1)).isoformat())
+        poll(emr)
+    assert [case.patient_id for case in emr.rows(schema.cases)] == ["wrong", "right"]
+
+
 @sqlite_only
 def test_short_pages_with_no_link_and_no_total_are_read_to_the_end(emr, fhir):
     fhir.link_base, fhir.largest_page = None, 2

@@ -1,17 +1,23 @@
 """A failing scorer falls back, says so, and has its work redone."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
 
+from alerter import service
+from alerter.scoring import Scoring
 from alerter.service import Alerter
 from crisis_alert.detection.assessment import Decision, Pipeline
 from crisis_alert.detection.lasso.model import LassoModel
 from crisis_alert.detection.spec import PACKAGED_MODEL
 from crisis_alert.detection.text import language
 from crisis_alert.errors import CrisisAlertError
+from crisis_alert.retraining.loading import loader
 from crisis_alert.store import schema
-from tests.support.clinic import CRISIS, ROUTINE, detector
+from tests.support.clinic import CRISIS, IMMINENT, ROUTINE, detector
+from tests.support.servers import eventually
 from tests.support.slack import texts
 from tests.support.watching import watch
 
@@ -170,3 +176,135 @@ def test_a_model_that_misses_the_canary_raises_an_alarm(open_clinic, receiver):
     beats = len(receiver.requests)
     watch(clinic, seconds=10)
     assert len(receiver.requests) == beats
+
+
+def another_alerter(clinic, load):
+    alerter = Alerter(clinic.db, clinic.settings, Scoring(Pipeline.FULL, load))
+    alerter.prepare()
+    return alerter
+
+
+def take_turns(clinic, *alerters):
+    for alerter in alerters * 3:
+        clinic.clock.advance(seconds=5)
+        alerter.watch()
+        clinic.settle()
+
+
+def test_replicas_with_different_faults_announce_the_worse_one_once(open_clinic):
+    clinic = open_clinic(pipeline="full")
+    clinic.restart(loading(full=lacking_terms()))
+    clinic.alerter.repair_model()
+    worse = another_alerter(clinic, loading(full=None))
+    worse.repair_model()
+    take_turns(clinic, clinic.alerter, worse)
+    assert ["Alerting on lasso" in post["text"] for post in clinic.slack.others] == [True]
+
+
+def test_a_new_replica_may_load_beside_an_old_one(open_clinic):
+    clinic = open_clinic(pipeline="full")
+    clinic.restart(loading(full=Better()))
+    clinic.alerter.repair_model()
+    watch(clinic, minutes=10)
+    take_turns(clinic, clinic.alerter, another_alerter(clinic, loading(full=Better())))
+    assert clinic.slack.others == []
+
+
+def test_an_alerter_that_keeps_dying_as_it_loads_raises_an_alarm_that_stays(open_clinic):
+    clinic = open_clinic(pipeline="full")
+    for _ in range(8):
+        clinic.alerter = another_alerter(clinic, loading(full=Better()))
+        watch(clinic, seconds=60)
+    assert ["still loading" in post["text"] for post in clinic.slack.others] == [True]
+
+
+def test_a_restart_does_not_clear_the_alarm_before_the_model_has_loaded(open_clinic):
+    clinic = open_clinic(pipeline="full")
+    clinic.restart(loading(full=None))
+    clinic.alerter.repair_model()
+    watch(clinic)
+    clinic.clock.advance(seconds=60)
+    clinic.alerter = another_alerter(clinic, loading(full=None))
+    watch(clinic)
+    assert len(clinic.slack.others) == 1
+
+
+def test_a_mended_term_file_is_applied_to_earlier_messages_while_the_encoder_is_missing(open_clinic, tmp_path):
+    path = tmp_path / "ours.txt"
+    clinic = open_clinic(pipeline="full", terms_file=path)
+    real = loader(clinic.settings, for_alerting=True)
+    clinic.restart(lambda pipeline: (loading(full=None) if pipeline == Pipeline.FULL else real)(pipeline))
+    clinic.alerter.repair_model()
+    clinic.push(VEILED)
+    watch(clinic)
+    assert "the download failed; and without the clinic's own terms" in clinic.slack.others[0]["text"]
+    path.write_text("[suicide alert]\ngarden to bed")
+    clinic.alerter.repair_model()
+    clinic.settle()
+    assert len(clinic.slack.cards) == 1
+
+
+class SlowReaders:
+    """They load until they are told to finish."""
+
+    fault = "the large reader: still loading"
+
+    def __init__(self):
+        self.finish = threading.Event()
+
+    def repair(self):
+        assert self.finish.wait(30)
+        self.fault = None
+
+
+@pytest.mark.parametrize("job", ["repair_model", "run_once"])
+def test_no_alert_waits_for_a_download(open_clinic, monkeypatch, job):
+    monkeypatch.setattr(service, "_LOADING_SECONDS", 0)
+    clinic, scorer = open_clinic(pipeline="full"), Better()
+    scorer.bert = SlowReaders()
+    clinic.restart(loading(full=scorer))
+    clinic.push(VEILED)
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(getattr(clinic.alerter, job))
+        eventually(lambda: (job == "repair_model" and clinic.settle()) or clinic.slack.cards)
+        assert not running.done()
+        scorer.bert.finish.set()
+        assert not running.result()
+
+
+def test_an_answer_on_a_form_is_assessed_again_too(open_clinic):
+    clinic = open_clinic(pipeline="full")
+    clinic.restart(loading(full=None))
+    form = {"id": "f", "patient_id": "q", "instrument": "phq9", "answers": {"9": VEILED}}
+    clinic.http.post("/v1/questionnaires", json=form, headers=clinic.headers("ingest"))
+    clinic.settle()
+    assert clinic.slack.cards == []
+    clinic.restart(loading(full=Better()))
+    clinic.alerter.repair_model()
+    clinic.settle()
+    assert [alert.origin for alert in clinic.rows(schema.alerts)] == ["questionnaire"]
+
+
+def test_words_that_were_dismissed_and_then_edited_do_not_return(open_clinic):
+    clinic = open_clinic(pipeline="full")
+    clinic.restart(loading(full=None))
+    clinic.push(IMMINENT, "p", id="m")
+    clinic.click(clinic.slack.cards[0], "Inappropriately flagged")
+    clinic.wait(seconds=1)
+    clinic.push(ROUTINE, "p", id="m")
+    posts = len(clinic.slack.messages)
+    clinic.restart(loading(full=Better()))
+    clinic.alerter.repair_model()
+    clinic.settle()
+    assert (clinic.rows(schema.messages)[0].text, len(clinic.slack.messages)) == (ROUTINE, posts)
+
+
+def test_an_edit_that_came_before_a_dismissal_is_still_assessed_again(open_clinic):
+    clinic = open_clinic(pipeline="full")
+    clinic.restart(loading(full=None))
+    for text in (CRISIS, VEILED):
+        clinic.push(text, "p", id="m")
+    clinic.click(clinic.slack.cards[0], "Inappropriately flagged")
+    clinic.restart(loading(full=Better()))
+    clinic.alerter.repair_model()
+    assert {row.text for row in clinic.rows(schema.pending)} == {CRISIS, VEILED}

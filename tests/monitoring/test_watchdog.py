@@ -4,17 +4,21 @@ from datetime import timedelta
 from itertools import cycle
 
 import pytest
+from typer.testing import CliRunner
 
+from app.commands import deliveries
 from crisis_alert.integrations.http import SendError
 from crisis_alert.integrations.pagerduty.events import PagerDuty
+from crisis_alert.monitoring import health
 from crisis_alert.people import tokens
 from crisis_alert.people.actor import SYSTEM
 from crisis_alert.people.roles import Holder, Role
 from crisis_alert.settings import PagerDutySettings
 from crisis_alert.store import schema
+from crisis_alert.triage import escalation
 from listener.context import Context
 from listener.watch import Watch
-from tests.support.clinic import ROUTINE
+from tests.support.clinic import ROUTINE, detector
 from tests.support.servers import Answer
 from tests.support.slack import CHANNEL
 from tests.support.watching import watch
@@ -169,3 +173,24 @@ def test_a_lost_database_raises_an_alarm_without_it(open_clinic, postgres, recei
     postgres.run(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
     clinic.alerter.watch()
     assert [request.path for request in receiver.requests] == ["/page", "/page", "/beat"]
+
+
+def test_a_single_run_reports_a_step_of_escalation_that_fails(watched, receiver, monkeypatch):
+    monkeypatch.setitem(escalation.STEPS, "climb", lambda tx, settings: 1 / 0)
+    assert watched.alerter.run_once() == ["Escalation failed at climb."]
+    assert (watched.http.get("/readyz").json()["alarms"], receiver.requests) == (["escalation"], [])
+
+
+def test_a_single_run_misses_a_listener_until_it_is_retired(watched, receiver, database_url):
+    with watched.db.begin() as tx:
+        health.check_in(tx, "gone", health.Half.LISTENER, watched.settings)
+    watched.clock.advance(minutes=-5)
+    with watched.db.begin() as tx:
+        tx.execute(schema.processes.update().values(seen_at=tx.now))
+    watched.clock.advance(minutes=5)
+    watched.restart(detector)
+    watched.alerter.run_once()
+    assert (watched.http.get("/readyz").json()["alarms"], receiver.requests) == (["listener_stale"], [])
+    said = CliRunner().invoke(deliveries.app, ["retire"], env={"CRISIS_ALERT_DATABASE_URL": database_url}).stdout
+    watched.alerter.run_once()
+    assert (said, watched.http.get("/readyz").json()["alarms"]) == ("Retired: the listener.\n", [])

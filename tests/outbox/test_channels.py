@@ -7,7 +7,10 @@ from app.commands import deliveries
 from crisis_alert.integrations.slack import client
 from crisis_alert.store import schema
 from tests.support.clinic import CRISIS, IMMINENT
-from tests.support.slack import CHANNEL, SECOND_CHANNEL, error, texts
+from tests.support.slack import CHANNEL, SECOND_CHANNEL, command, error, texts
+from tests.support.watching import watch
+
+NAME = f"#{CHANNEL.lower()}"
 
 
 def unsent(clinic):
@@ -42,7 +45,7 @@ def test_naming_the_same_channel_another_way_posts_nothing_again(open_clinic, sl
 
 @pytest.mark.parametrize("restarts", [False, True])
 def test_cards_follow_a_channel_that_is_renamed(open_clinic, slack, restarts):
-    by_name = slack.settings(channel=f"#{CHANNEL.lower()}")
+    by_name = slack.settings(channel=NAME)
     clinic = open_clinic(slack=by_name)
     clinic.push(patient="one")
     slack.channels[CHANNEL]["name"] = "crisis-team"
@@ -55,16 +58,84 @@ def test_cards_follow_a_channel_that_is_renamed(open_clinic, slack, restarts):
 
 @pytest.mark.parametrize("private", [False, True])
 def test_a_channel_that_takes_over_the_name_gets_text_only_if_it_is_private(open_clinic, slack, monkeypatch, private):
-    monkeypatch.setattr(client, "_PRIVACY_SECONDS", 0)
-    clinic = open_clinic(slack=slack.settings(channel=f"#{CHANNEL.lower()}"))
+    monkeypatch.setattr(client, "PRIVACY_SECONDS", 0)
+    clinic = open_clinic(slack=slack.settings(channel=NAME))
     clinic.push(patient="one")
-    slack.channels[CHANNEL]["name"] = "old-crisis-team"
-    slack.channels[SECOND_CHANNEL] |= {"name": CHANNEL.lower(), "is_private": private}
+    take_over_the_name(slack, is_private=private)
     clinic.push(patient="two")
     clinic.push(patient="three")
     later = slack.cards[1:]
     assert [(card["channel"], CRISIS in texts(card["blocks"])) for card in later] == [(SECOND_CHANNEL, private)] * 2
     assert [CRISIS in texts(card["posted"]["blocks"]) for card in later] == [False, private]
+
+
+def take_over_the_name(slack, **namesake):
+    slack.channels[CHANNEL]["name"] = "old-crisis-team"
+    slack.channels[SECOND_CHANNEL] |= {"name": CHANNEL.lower(), **namesake}
+
+
+def test_only_the_members_of_the_channel_that_gets_the_cards_may_act(open_clinic, slack):
+    clinic = open_clinic(slack=slack.settings(channel=NAME))
+    clinic.push(patient="one")
+    clinic.interact(command())
+    take_over_the_name(slack, members=["UNEW"])
+    clinic.push(patient="two")
+    clinic.click(slack.cards[0], "Inappropriately flagged")
+    assert [case.state for case in clinic.rows(schema.cases)] == ["open", "open"]
+    refused = ["only for members" in clinic.interact(command(by=name)).json()["text"] for name in ("ana", "new")]
+    assert refused == [True, False]
+
+
+def test_an_open_case_gets_a_thread_in_the_channel_that_took_the_name(open_clinic, slack):
+    clinic = open_clinic(slack=slack.settings(channel=NAME))
+    clinic.push(patient="one")
+    take_over_the_name(slack)
+    clinic.push(IMMINENT, patient="one")
+    assert [card["channel"] for card in slack.cards if not card.get("thread_ts")] == [CHANNEL, SECOND_CHANNEL]
+
+
+def test_a_channel_that_takes_the_name_without_the_app_stops_no_card(open_clinic, slack):
+    clinic = open_clinic(slack=slack.settings(channel=NAME))
+    clinic.push(patient="one")
+    take_over_the_name(slack)
+    slack.fault = lambda _, arguments, proceed: (
+        error("not_in_channel") if arguments.get("channel") == NAME else proceed()
+    )
+    clinic.push(patient="two")
+    assert [card["channel"] for card in slack.cards] == [CHANNEL, CHANNEL]
+
+
+def test_a_renamed_channel_raises_an_alarm_that_gives_its_id(open_clinic, slack):
+    clinic = open_clinic(slack=slack.settings(channel=NAME))
+    assert watch(clinic)["alarms"] == []
+    slack.channels[CHANNEL]["name"] = "crisis-team"
+    assert watch(clinic, minutes=6)["alarms"] == [f"channel:{NAME}"]
+    assert f"Put its id, {CHANNEL}, in the settings" in slack.others[-1]["text"]
+
+
+@pytest.mark.parametrize("change", [{"is_private": False}, {"is_ext_shared": True}])
+def test_a_channel_that_is_opened_to_others_raises_an_alarm_and_loses_its_text(clinic, slack, monkeypatch, change):
+    monkeypatch.setattr(client, "PRIVACY_SECONDS", 0)
+    clinic.push(patient="one")
+    clinic.push(patient="two")
+    clinic.click(slack.cards[0], "Inappropriately flagged")
+    clinic.click(slack.cards[1], "Claim")
+    slack.channels[CHANNEL] |= change
+    assert watch(clinic)["alarms"] == [f"channel:{CHANNEL}"]
+    clinic.wait(seconds=10)
+    assert [CRISIS in texts(card["blocks"]) for card in slack.cards] == [False, False]
+    updates = len(slack.calls("chat.update"))
+    watch(clinic, minutes=6)
+    clinic.wait(seconds=10)
+    assert len(slack.calls("chat.update")) == updates
+
+
+def test_a_channel_that_was_dropped_from_the_settings_gets_no_more_text(open_clinic, slack):
+    open_clinic().push(patient="one", id="m")
+    clinic = open_clinic(slack=slack.settings(channel=SECOND_CHANNEL))
+    clinic.push(IMMINENT, patient="one", id="m")
+    shown = {card["channel"]: IMMINENT in texts(card["blocks"]) for card in slack.cards}
+    assert shown == {CHANNEL: False, SECOND_CHANNEL: True}
 
 
 def test_a_deleted_card_is_posted_again(clinic, slack, ana):

@@ -68,6 +68,17 @@ def test_removal_ends_sessions_tokens_and_clicks_and_their_cases_escalate(clinic
     assert "nobody has acknowledged" in clinic.slack.others[-1]["text"]
 
 
+def test_someone_who_returns_is_joined_to_their_new_slack_account(clinic, cli, slack):
+    add = ("add", "ana", "--email", "ana@clinic.example", "--role", "specialist")
+    cli(people.app, *add)
+    clinic.alerter.run_once()
+    cli(people.app, "remove", "ana")
+    slack._users_lookupbyemail = lambda _: {"user": {"id": "UANA2"}}
+    cli(people.app, *add)
+    clinic.alerter.run_once()
+    assert [person.chat_id for person in clinic.rows(schema.people) if person.name == "ana"] == ["UANA2"]
+
+
 def test_revoking_the_last_way_in_releases_their_cases(clinic, cli, ana):
     clinic.push()
     ana.rest("/alerts/1/claim", {})

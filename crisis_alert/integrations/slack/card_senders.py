@@ -83,6 +83,8 @@ class CardPoster:
         place = found or self._post(post, bool(show_text), thread, metadata)
 
         def record(tx: Transaction) -> None:
+            if thread and thread.channel_id != place.channel_id:  # Another channel has taken the name.
+                cards.record_broken_channel(tx, thread.channel_id, case.id)
             # A card found in the history may be out of date, and one whose channel could not be checked lacks its text.
             self._record(delivery, case, post, place, tx, redraw=bool(found) or show_text is None)
             if unsure:
@@ -183,12 +185,13 @@ class CardUpdater(Sender):
             post, patient_id = self._draw(tx, place), case_view(tx, delivery.case_id or 0).patient_id
         if searched := delivery.payload.get("twin"):
             return self._search_for_twins(place, searched["key"], searched["since"])
-        show_text = self.slack.may_show_text(place.channel_id)
+        in_use = place.channel_id in map(self.slack.channel_id, self.settings.card_channels)
+        show_text = in_use and self.slack.may_show_text(place.channel_id)
         for with_text in (bool(show_text), False):
             try:
                 self.slack.write("chat.update", channel=place.channel_id, ts=place.ts, **post.message(with_text))
             except SendError as error:
-                if error.code == "not_in_channel" and self._is_in_use(place.channel_id):
+                if error.code == "not_in_channel" and in_use:
                     # The app will be invited back, and the card must then be right.
                     raise SendError(error.code, Failure.RETRY) from None
                 if error.code in UNEDITABLE:
@@ -215,9 +218,6 @@ class CardUpdater(Sender):
                 cards.record_twin(tx, place, twin)
 
         return Sent(record)
-
-    def _is_in_use(self, channel_id: str) -> bool:
-        return channel_id in map(self.slack.channel_id, self.settings.card_channels)
 
     def _draw(self, tx: Transaction, place: Place) -> Post:
         rows = cards.posted_at(tx, place)

@@ -9,6 +9,7 @@ from functools import partial
 from crisis_alert.integrations.http import Failure, SendError
 from crisis_alert.integrations.slack.blocks import alarm_text, escape, link
 from crisis_alert.integrations.slack.card_senders import CardPoster
+from crisis_alert.integrations.slack.channel_checks import NO_POSTS, check_channels
 from crisis_alert.integrations.slack.client import Json, Slack
 from crisis_alert.integrations.slack.lists import card_link, case_list
 from crisis_alert.integrations.slack.users import Mentions
@@ -24,7 +25,6 @@ from crisis_alert.store.database import Database, Record, Transaction
 from crisis_alert.triage import cases, escalation, routing
 from crisis_alert.triage.views import case_view
 
-_NO_POSTS = "takes no posts ({}), so its cases go to the default one"
 _NOTICES = {
     Notice.IMMINENT: "Case {id} has a new IMMINENT alert. Read it, and acknowledge it.",
     Notice.FURTHER: "Case {id} has a further alert in its thread.",
@@ -59,7 +59,7 @@ class SlackChannels(Sender):
             case Event.DIGEST:
                 return self._digest()
             case Event.CANARY:
-                return self._canary()
+                return check_channels(self.slack, self.channels)
             case _:
                 return self._alarm(delivery)
 
@@ -83,7 +83,7 @@ class SlackChannels(Sender):
             if error.failure != Failure.DEAD or channel == self.channels[0]:
                 raise
             with self.db.begin() as tx:
-                routes.note_channel(tx, channel, _NO_POSTS.format(error.code))
+                routes.note_channel(tx, channel, NO_POSTS.format(error.code))
                 for case_id in case_ids:
                     cards.record_broken_channel(tx, channel, case_id)
         return send(self.channels[0])
@@ -186,40 +186,6 @@ class SlackChannels(Sender):
         unread = f", and {unreadable} of them could not be read" if unreadable else ""
         oldest = f" The oldest has waited {(tx.now - since) / timedelta(hours=1):.1f} hours." if since else ""
         return self._post({"text": f"{waiting} message(s) wait for review{unread}.{oldest} {where}."}, self.channels[0])
-
-    def _canary(self) -> Sent:
-        """Prove the token and the channels without posting, so that a broken one shows before an alert needs it."""
-        default, *routed = self.channels
-        if fault := self._fault_of(default):
-            raise SendError(fault, Failure.DEAD)
-        broken = {name: _NO_POSTS.format(it) for name in routed if (it := self._fault_of(name))}
-        faults = {name: broken.get(name) or self._members_fault(name) for name in self.channels}
-
-        def record(tx: Transaction) -> None:
-            for channel, fault in faults.items():
-                routes.note_channel(tx, channel, fault)
-
-        return Sent(record)
-
-    def _members_fault(self, name: str) -> str | None:
-        try:
-            self.slack.read("conversations.members", channel=name, limit=1)
-        except SendError as error:
-            if error.failure != Failure.DEAD:
-                raise
-            return f"does not list its members ({error.code}), so their clicks are refused"
-        return None
-
-    def _fault_of(self, name: str) -> str | None:
-        try:
-            channel = self.slack.read("conversations.info", channel=name).get("channel", {})
-        except SendError as error:
-            if error.failure != Failure.DEAD:
-                raise
-            return None if error.code == "missing_scope" else error.code
-        if channel.get("is_archived"):
-            return "is_archived"
-        return "not_in_channel" if channel.get("is_member") is False else None
 
     def _alarm(self, delivery: Delivery) -> Sent:
         with self.db.read() as tx:

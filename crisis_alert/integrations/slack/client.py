@@ -27,10 +27,12 @@ UNEDITABLE = (
     *("message_not_found", "cant_update_message", "edit_window_closed"),
 )
 """The errors of an edit that will never succeed."""
+_NOT_OURS = ("channel_not_found", "not_in_channel")
+"""The errors of a post by a name that no channel has now, or that a channel without the app has taken."""
 _PAGE = 500
 """Slack wants a limit under 1,000, and may give fewer."""
 _SHARED = ("is_shared", "is_ext_shared", "is_org_shared", "is_pending_ext_shared")
-_PRIVACY_SECONDS = 10
+PRIVACY_SECONDS = 10
 _LISTING_SECONDS = 60
 _MEMBERS_SECONDS = 3600
 _QUICK_SECONDS = 1.5
@@ -39,6 +41,10 @@ _QUICK_SECONDS = 1.5
 
 def is_confidential(channel: Json) -> bool:
     return channel.get("is_private") is True and not any(channel.get(flag) for flag in _SHARED)
+
+
+def is_called(channel: Json, configured: str) -> bool:
+    return configured == channel.get("id") or configured.lstrip("#").lower() == channel.get("name")
 
 
 class Slack:
@@ -93,10 +99,13 @@ class Slack:
         try:
             answer = post(channel=channel)
         except SendError as error:
-            if error.code != "channel_not_found" or (known := self._known_id(channel)) == channel:
+            if error.code not in _NOT_OURS or (known := self._known_id(channel)) == channel:
                 raise
             answer = post(channel=known)
-        self.learn_id(channel, answer.get("channel", channel))
+        name, channel_id = channel.lstrip("#"), answer.get("channel", channel)
+        if self._ids.get(name, name) != channel_id:
+            self._privacy.pop(channel, None)
+        self._ids[name] = channel_id
         return answer
 
     def may_show_text(self, channel: str) -> bool | None:
@@ -110,20 +119,14 @@ class Slack:
         if time.monotonic() >= until:
             try:
                 found = self.read("conversations.info", quick=True, channel=channel)["channel"]
-                still_so_named = channel == found.get("id") or channel.lstrip("#").lower() == found.get("name")
-                confidential = is_confidential(found) if still_so_named else None
+                confidential = is_confidential(found) if is_called(found, channel) else None
             except SendError as error:
                 confidential = False if error.failure == Failure.DEAD else None
             self._privacy[channel] = (
-                time.monotonic() + (1 if confidential is None else _PRIVACY_SECONDS),
+                time.monotonic() + (1 if confidential is None else PRIVACY_SECONDS),
                 confidential,
             )
         return confidential
-
-    def learn_id(self, channel: str, channel_id: str) -> None:
-        if self._ids.get(name := channel.lstrip("#"), name) != channel_id:
-            self._privacy.pop(channel, None)
-        self._ids[name] = channel_id
 
     def _known_id(self, channel: str) -> str:
         return self._ids.get(channel.lstrip("#")) or self._last_id_of(channel) or channel

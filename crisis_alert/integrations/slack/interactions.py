@@ -80,8 +80,6 @@ class Interactions:
     def _act_on(self, card: Place, user: Json, click: Json) -> str | None:
         with self.db.read() as tx:
             rows = cards.posted_at(tx, card)
-        for row in rows:
-            self.slack.learn_id(row.channel, row.channel_id)
         actor = self._members.admit(user, clicked_in=rows[0].channel if rows else card.channel_id)
         chosen = click["selected_user"] if click["action_id"] == Action.HAND_OVER else user["id"]
         new_owner = actor if chosen == user["id"] else self._members.colleague(chosen)

@@ -6,6 +6,7 @@ from crisis_alert.errors import CrisisAlertError
 from crisis_alert.integrations.http import SendError
 from crisis_alert.integrations.slack.client import Json, Slack
 from crisis_alert.integrations.slack.users import account_actor, person_of
+from crisis_alert.outbox.cards import last_channel_id
 from crisis_alert.people import audit
 from crisis_alert.people.actor import Actor
 from crisis_alert.settings import Settings
@@ -48,9 +49,11 @@ class Members:
     def _is_member(self, user_id: str, clicked_in: str | None) -> bool:
         failure = None
         for channel in sorted(self.settings.card_channels, key=lambda name: name != clicked_in):
+            # The name may have passed to another channel. The one that counts is the one that gets the cards.
+            there = last_channel_id(self.db, channel) or channel
             try:
                 # A click is not sent again, so it is not lost to a passing fault.
-                if self.slack.is_member(user_id, channel, or_lately=clicked_in is not None):
+                if self.slack.is_member(user_id, there, or_lately=clicked_in is not None):
                     return True
             except SendError as error:
                 failure = error
