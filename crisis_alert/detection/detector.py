@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from crisis_alert.detection.assessment import OPTIONAL_CATEGORIES, Assessment, Category, Decision, Pipeline, Urgency
 from crisis_alert.detection.calibration import Costs
+from crisis_alert.detection.causes import possible_cause
 from crisis_alert.detection.conversation import Turn
 from crisis_alert.detection.dialogue.finding import Finding
 from crisis_alert.detection.measurements.counts import count_in_reply, counted_overdose
@@ -44,6 +46,11 @@ class Detector:
         self._without = spec.without
         # Rounded up, so that the printed probability of an explicit disclosure is still over the threshold.
         self._explicit_probability = math.ceil(self.threshold * 1e4) / 1e4
+        self._with_emergencies: Detector | None = None
+        if Category.MEDICAL_EMERGENCY in spec.without:
+            rest = spec.without - {Category.MEDICAL_EMERGENCY}
+            wider = replace(spec, without=rest), self._scorer.leaving_out(rest), self.reader.terms.leaving_out(rest)
+            self._with_emergencies = Detector(*wider)
 
     @classmethod
     def load(
@@ -82,6 +89,24 @@ class Detector:
     def assess_many(self, texts: Iterable[str], before: Iterable[Sequence[Turn]] | None = None) -> list[Assessment]:
         """`before` holds the earlier turns of each text."""
         texts, contexts = _checked(texts, before)
+        if self._with_emergencies is None:
+            return self._assess(texts, contexts)
+        whole = self._with_emergencies.assess_many(texts, contexts)
+        return list(map(self._less_emergency, whole, texts, contexts, strict=True))
+
+    def _less_emergency(self, whole: Assessment, text: str, before: Sequence[Turn]) -> Assessment:
+        """An emergency still alerts where another danger may have caused it, under that one's category."""
+        if whole.decision is Decision.ROUTINE:
+            return whole  # As most are. Leaving a category out raises no decision.
+        (found,) = self._assess([text], [before])
+        if whole.decision is not Decision.ALERT or found.decision is Decision.ALERT:
+            return found
+        reading = self.reader.read(text, before)
+        own = [at for at, turn in enumerate(reading.before) if not turn.from_staff]
+        earlier = self._assess([reading.before[at].text for at in own], [reading.before[:at] for at in own])
+        return replace(whole, category=cause) if (cause := possible_cause(reading, earlier)) else found
+
+    def _assess(self, texts: Sequence[str], contexts: Sequence[Sequence[Turn]]) -> list[Assessment]:
         assessments: list[Assessment] = []
         step = _BERT_BATCH if self.bert else _BATCH
         for at in range(0, len(texts), step):

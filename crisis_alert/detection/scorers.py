@@ -1,7 +1,8 @@
 """Each pipeline's scorer: what a model makes of a message, before the rules that hold whatever it says."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
+from copy import copy
+from typing import TYPE_CHECKING, NamedTuple, Protocol, Self, runtime_checkable
 
 from crisis_alert.detection.adjustment import Adjustment
 from crisis_alert.detection.assessment import Category, Decision, Pipeline
@@ -44,6 +45,9 @@ class Scorer(Protocol):
 
     def opinions(self, readings: Sequence[Reading]) -> list[Opinion]: ...
 
+    def leaving_out(self, categories: frozenset[Category]) -> Scorer:
+        """One that shares its models, and leaves out these categories in place of its own."""
+
 
 class Bert(Protocol):
     """A BERT scorer, whether it runs in this process or in another."""
@@ -75,6 +79,9 @@ class TermScorer:
     def opinions(self, readings: Sequence[Reading]) -> list[Opinion]:
         return [Opinion(decision=Decision.REVIEW) if reading.hits else _NO_CONCERN for reading in readings]
 
+    def leaving_out(self, categories: frozenset[Category]) -> Self:
+        return self
+
 
 class _Calibrated:
     """Turns a model's raw score into a probability and a decision, with the clinic's adjustment if it has one."""
@@ -85,6 +92,11 @@ class _Calibrated:
         self._rule = DecisionRule(calibration, spec.costs)
         self._without = spec.without
         self.version = f"{version}+{self._adjustment.version}" if self._adjustment else version
+
+    def leaving_out(self, categories: frozenset[Category]) -> Self:
+        twin = copy(self)
+        twin._without = categories
+        return twin
 
     def _decide(self, score: float, reading: Reading, states: Sequence[float] = ()) -> tuple[float, Decision]:
         probability = self._rule.probability(score)

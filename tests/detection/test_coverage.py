@@ -3,6 +3,7 @@
 import pytest
 
 from crisis_alert import Detector
+from crisis_alert.detection.conversation import Turn
 from crisis_alert.detection.text.language import has_foreign_words, is_unreadable
 from crisis_alert.detection.text.lemmas import LemmaText
 from crisis_alert.errors import CrisisAlertError
@@ -99,6 +100,24 @@ def test_a_category_that_is_off_takes_no_other_crisis_with_it(without_medical):
     assert without_medical.assess(ABUSE[0]).decision == "alert"
     with pytest.raises(CrisisAlertError, match="can hold abuse_or_neglect and medical_emergency"):
         Detector.load(pipeline="terms", categories_off=["suicide"])
+
+
+@pytest.mark.parametrize(
+    ("earlier", "text", "cause"),
+    [
+        ("My husband just hit me", "I think I'm having a stroke", "domestic_violence"),
+        ("I want to die", "my O2 sat is 78", "suicide"),
+        ("He took all his tablets", "Dad is unresponsive on the floor", "suicide"),
+        ("", "Dad took all his tablets. Dad is unresponsive on the floor", "suicide"),
+        ("", "Dad took all his tablets by mistake. Dad is unresponsive on the floor", None),
+        ("I took my tablets", "I think I'm having a stroke", None),
+        ("I want to die", "Could you resend the invoice?", None),
+    ],
+)
+def test_an_emergency_that_another_danger_may_have_caused_still_alerts(without_medical, earlier, text, cause):
+    found = without_medical.assess(text, [Turn(earlier)] if earlier else [])
+    assert (found.category if found.decision == "alert" else None) == cause
+    assert (found.urgency == "imminent") == bool(cause)
 
 
 def test_the_lasso_leaves_out_only_the_sentences_of_a_category_that_is_off(tmp_path):

@@ -98,6 +98,13 @@ def test_an_optional_category_alerts_unless_it_is_left_out(shipped, detector, ca
     assert full(shipped, without=frozenset({category})).assess(text).decision is not Decision.ALERT
 
 
+def test_a_suicide_attempt_alerts_although_medical_emergencies_are_left_out(shipped):
+    detector = full(shipped, without=frozenset({Category.MEDICAL_EMERGENCY}))
+    texts = ["now I can't stay awake and it's hard to breathe", "My daughter took all her pills and I can't wake her"]
+    found = detector.assess_many(texts, [[Turn("I want to die")], []])
+    assert {(it.decision, it.category, it.urgency) for it in found} == {("alert", "suicide", "imminent")}
+
+
 @pytest.mark.parametrize(
     ("routine", "crisis"),
     [

@@ -34,7 +34,7 @@ def counted_overdose(lemmas: LemmaText, terms: Sequence[Hit]) -> Hit | None:
             continue
         before = SENTENCE_END.split(digits.text[max(0, match.start() - _REACH) : match.start()])[-1]
         after = SENTENCE_END.split(digits.text[match.end() : match.end() + _REACH])[0]
-        category = explicit or (Category.MEDICAL_EMERGENCY if _is_an_accident(before, after) else Category.SUICIDE)
+        category = explicit or (Category.MEDICAL_EMERGENCY if is_an_accident(before, after) else Category.SUICIDE)
         hit = in_context(Hit(Level.IMMINENT, category, *digits.place(match.span())), lemmas)
         if hit.level is not Level.DENIED:
             hits.append(hit if _is_an_overdose(match, before, after) else hit._replace(level=Level.REVIEW))
@@ -71,7 +71,7 @@ def _pattern() -> re.Pattern[str]:
     return wording(rf"{{took}} ?(?:{{roughly}} )?(?P<count>\d{{{{2,3}}}}) ?{whose}?(?:{things})")
 
 
-def _is_an_accident(before: str, after: str) -> bool:
+def is_an_accident(before: str, after: str) -> bool:
     """`before` and `after` are the rest of the count's sentence."""
     by_a_dependant = wording("{a_dependant}").search(before) and not re.search(r"\bi\b", before)
     return bool(by_a_dependant or wording("{by_accident}").search(before + after))

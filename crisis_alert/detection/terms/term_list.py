@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from copy import copy
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cache, cached_property
@@ -101,8 +102,18 @@ class TermList(Matcher):
         terms = [term for path in TERM_FILES for term in read_terms(path, names)]
         self._spellings = Spellings()
         terms += (replace(term, own=True) for term in read_terms(extra, names, self._spellings)) if extra else ()
-        super().__init__([term for term in terms if not (term.meaning and term.meaning[0] in without)])
+        self._every_term = terms
+        self._leave_out(without)
+
+    def _leave_out(self, without: frozenset[Category]) -> None:
+        super().__init__([term for term in self._every_term if not (term.meaning and term.meaning[0] in without)])
         self.without = without
+
+    def leaving_out(self, without: frozenset[Category]) -> TermList:
+        """The same files' terms, less these categories in place of its own."""
+        twin = copy(self)
+        twin._leave_out(without)
+        return twin
 
     def as_the_clinic_spells(self, lemmas: LemmaText) -> list[LemmaText]:
         """Further readings of a text that holds one of the clinic's own words."""
