@@ -94,9 +94,11 @@ def _assess(spec: DetectorSpec, texts: list[str], before: list[Context], thresho
 
 
 def _rows_by(values: list[str]) -> dict[str, list[int]]:
+    """Values that differ only in letter case or spacing are one group, under their first spelling."""
     rows = defaultdict(list)
+    spellings: dict[str, str] = {}
     for row, value in enumerate(values):
-        rows[value].append(row)
+        rows[spellings.setdefault(" ".join(value.casefold().split()), value)].append(row)
     return dict(sorted(rows.items()))
 
 

@@ -187,6 +187,12 @@ def test_evaluate_judges_the_labelled_turns_of_each_value_of_a_column(run, tmp_p
     assert "--by takes one column" in run("evaluate", chats, "--by", "site", "--by", "sender", fails=True)[1]
 
 
+def test_evaluate_takes_other_letter_case_or_spacing_for_the_same_group(run, tmp_path):
+    rows = [("text", "label", "site"), *(("Thanks", 0, site) for site in ("North End", "north  end ", "NORTH END"))]
+    said = run("evaluate", save(tmp_path / "a.csv", rows), "--pipeline", "terms", "--by", "site", "--json")[0]
+    assert {site: it["true_negatives"] for site, it in json.loads(said)["groups"].items()} == {"North End": 3}
+
+
 def test_train_reads_conversations_and_does_not_learn_that_yes_is_a_crisis(run, tmp_path):
     rows = [("conversation_id", "sender", "text", "label")]
     for n in range(30):

@@ -148,7 +148,15 @@ def test_their_denials_and_idioms_do_not(terms, text):
 
 @pytest.mark.parametrize(
     "text",
-    ["Bom dia, gostaria de remarcar minha consulta", "Não recebi a receita", "请问可以改到周四吗？", "Zoloft 吃完了"],
+    [
+        *(
+            "Bom dia, gostaria de remarcar minha consulta",
+            "Não recebi a receita",
+            "请问可以改到周四吗？",
+            "Zoloft 吃完了",
+        ),
+        *("Tomei todos os comprimidos", "Ele está armado", "apanhei de novo", "a consulta é quinta?"),
+    ],
 )
 def test_portuguese_and_chinese_are_routine_only_for_a_scorer_that_reads_them(lasso, text):
     assert lasso.assess(text).unreadable
@@ -176,6 +184,8 @@ def test_portuguese_and_chinese_are_routine_only_for_a_scorer_that_reads_them(la
             "I took the new pills, nie chce zyc",
         ),
         *("The new dose is fine but ngifuna ukufa", "もう死にたい", "Voglio morire", "see you on Monday, 죽고 싶어"),
+        *("Hola doctora, gracias por la cita. Nikneki nimikis, ayokmo nikneki ninemis.", "Ami Ar Bachte Chai Na"),
+        *("Thanks For The Refill. Naaku Chachipovalani Undi", "Hi doctor, thanks for the refill. Mare marvu che."),
     ],
 )
 def test_a_clause_in_another_language_goes_to_a_person(text):
@@ -193,6 +203,8 @@ def test_a_clause_in_another_language_goes_to_a_person(text):
             "ayúdenme porfavor",
         ),
         *("I had pad thai and kimchi jjigae", "hi, necesito cambiar mi cita", "gonna be late, sry, omw rn"),
+        *("hola ke tal, kiero kambiar la cita", "Soy João Gonçalves, necesito una cita", "Oluwaseun Adeyemi Okonkwo"),
+        *("um ok thank you", "I Need To Move My Visit To Friday"),
     ],
 )
 def test_slang_medicines_names_and_slips_do_not(lasso, text):

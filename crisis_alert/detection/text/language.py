@@ -25,6 +25,13 @@ _COMMON = frozenset(word for word in COMMONEST if len(word) > 2) | {"i", "my", "
 _ACCENTS = {"a": "áã", "e": "éê", "i": "í", "o": "ó", "u": "ú", "n": "ñ", "c": "ç"}
 _IBERIAN = (SPANISH | PORTUGUESE) - {word for word in SPANISH if len(word) < 3} - {"son"}
 _ENGLISH = frozenset(COMMONEST) - SPANISH | {"a", "me", "no", "he"}
+_ONLY_ENGLISH = _COMMON - SPANISH - {"to", "be"}
+# Letters, endings, short words and chat shorthand that Spanish lacks. In lower case, since names travel.
+_ONLY_PORTUGUESE = re.compile(
+    r"\b(?:[a-z]*[ãõçêôà]\w*|[a-z]{3,}(?:ei|ou|-[ms]e)|[a-z]+[ln]h[aoe]s?|é|só|tá|já|lá|cá|em|um|sei|sou|fico|morte|morri"
+    r"|querendo|novo|vc|mto?|msm|dnv|qnd|hj|agr|ngm|cmg|dps)\b"
+)
+_WORDS_PER_SIGN = 12
 _OTHER_SCRIPT = re.compile(rf"[^\W\d_a-z\u00aa-\u02ff\u1e00-\u1eff{IDEOGRAPHS}]")
 _IDEOGRAPH = re.compile(f"[{IDEOGRAPHS}]")
 _KANA = re.compile("[\u3041-\u30fa]")
@@ -39,6 +46,7 @@ _CHAT = re.compile(
     r"^[^aeiouy]*$|(.)\1\1|^(?:[ha]+|[he]+|[ja]+|lo+l\w*|lm\w+|om\w{1,2})$|(?:ing|ed|ly|tion|ness|ish|ment|est)$"
 )
 _LONGEST_RUN = 6
+_LONGEST_NAME = 4
 
 
 def is_blank(text: str) -> bool:
@@ -52,13 +60,16 @@ def is_unreadable(lemmas: LemmaText, languages: Set[str]) -> bool:
         if _has_other_script(lemmas.text, "zh" in languages):
             return True
         words = set(filter(str.isascii, words)) if _IDEOGRAPH.search(lemmas.text) else words
-    if not (strange := set(filter(_is_strange, words))):
+    strange = set(filter(_is_strange, words))
+    if not portuguese and (strange or not lemmas.text.isascii()) and _is_portuguese(lemmas):
+        return True
+    if not strange:
         return False
     foreign = strange & (UNCOVERED if portuguese else _UNCOVERED_WITH_PORTUGUESE)
     if foreign and (len(foreign) >= 3 or foreign & FOREIGN_CRISIS_WORDS or _has_foreign_phrase(lemmas, foreign)):
         return True
-    # Spanish has too many forms that no dictionary lists, so there a clause must hold a listed foreign word.
-    possible = len(strange) > 1 and (foreign or len(words & _IBERIAN) < 2)
+    # Spanish has too many forms that no dictionary lists, so there a clause needs a further sign.
+    possible = len(strange) > 1 and (foreign or len(words & _IBERIAN) < 2 or _cannot_be_iberian(strange))
     if possible and _has_foreign_clause(lemmas, strange, foreign, portuguese):
         return True
     if not foreign and len(words & _COMMON) * 6 > len(words):
@@ -71,6 +82,19 @@ def has_foreign_words(lemmas: LemmaText) -> bool:
     if any(word not in english() for word in lemmas.words & _IBERIAN) or is_unreadable(lemmas, {"en"}):
         return True
     return any(word in UNCOVERED or _is_iberian(word, False) for word in filter(_is_strange, lemmas.words))
+
+
+def _is_portuguese(lemmas: LemmaText) -> bool:
+    """It shares so many words with Spanish that a few signs of its own must do."""
+    if (english_words := len(lemmas.words & _ONLY_ENGLISH)) > 2:
+        return False
+    signs = len(lemmas.words & PORTUGUESE) + len(set(_ONLY_PORTUGUESE.findall(lemmas.text)))
+    return signs > english_words and signs * _WORDS_PER_SIGN >= len(lemmas.words) > 1
+
+
+def _cannot_be_iberian(words: set[str]) -> bool:
+    """By the spelling of two of them. People text "ke" and "kiero", so a k does not count before e or i."""
+    return sum(bool(_NOT_IBERIAN.search(re.sub("k(?=[ei])", "qu", word, count=1))) for word in words) > 1
 
 
 def _is_mostly_unknown(text: str, words: set[str], foreign: int, portuguese: bool) -> bool:
@@ -117,7 +141,8 @@ def _has_foreign_clause(lemmas: LemmaText, strange: set[str], foreign: set[str],
     def unexplained(word: str) -> bool:
         if word in foreign:
             return True
-        named = f" {word.capitalize()}" in lemmas.text or f"#{word}" in lemmas.text.lower()
+        capitalised = f" {word.capitalize()}" in lemmas.text and not _capitalises_all(lemmas.text)
+        named = capitalised or f"#{word}" in lemmas.text.lower()
         return not (named or word in PORTUGUESE or _is_slip(word) or (spanish and _is_iberian(word, portuguese)))
 
     run: list[str] = []
@@ -155,12 +180,22 @@ def _has_other_script(text: str, chinese: bool) -> bool:
     return len(set(_OTHER_SCRIPT.findall(text))) > 2
 
 
+def _capitalises_all(text: str) -> bool:
+    """Some People Write Like This, for longer than any name."""
+    return text.istitle() and len(text.split()) > _LONGEST_NAME and text.count(",") < 2
+
+
 def _is_names_or_shorthand(text: str) -> bool:
     if not text.isascii():
         return False
     letters = re.findall(r"[a-z]", text.lower())
     few_vowels = sum(letter in "aeiouy" for letter in letters) < 0.28 * len(letters)
-    return few_vowels or text.istitle() or text.count(",") >= 2 or bool(re.search(r"\d ?mg|@|://", text))
+    return (
+        few_vowels
+        or (text.istitle() and not _capitalises_all(text))
+        or text.count(",") >= 2
+        or bool(re.search(r"\d ?mg|@|://", text))
+    )
 
 
 @lru_cache(maxsize=10_000)
