@@ -11,8 +11,8 @@ from crisis_alert.errors import describe
 from crisis_alert.integrations.source import Source, pages
 from crisis_alert.integrations.sql import SqlSource
 from crisis_alert.settings import Settings
+from crisis_alert.store import periodic
 from crisis_alert.store.database import Database, Record
-from crisis_alert.store.periodic import take_turn
 from crisis_alert.triage import messages, sources
 from crisis_alert.triage.incoming import Message, mark_staff
 from crisis_alert.triage.sources import LEAST_ZONE_ERROR, SWEEP_EVERY
@@ -33,8 +33,8 @@ class Poller:
         self._stop = stop
         self._lookback = timedelta(minutes=settings.lookback_minutes)
         self._zone_checked = False
-        self._shifted_newest: datetime | None = None
-        """After a restart in another zone, the newest row can seem older than the stored `newest_at`."""
+        self._shift = f"newest:{source.name}:{settings.sql_source and settings.sql_source.timezone}"
+        """Read in another zone, the newest row can seem older than `newest_at`. Its time is kept under this name."""
 
     def poll(self) -> bool:
         """Returns whether the poll succeeded. A failure is stored for the watchdog."""
@@ -88,8 +88,9 @@ class Poller:
         """
         every = timedelta(seconds=self._settings.poll_seconds * _POLLS_PER_ZONE_CHECK)
         with self._db.begin() as tx:
-            due = take_turn(tx, f"zone:{self.source.name}", every)
-        known, last_poll = self._shifted_newest or state.newest_at, min(state.cursor, now)
+            due = periodic.take_turn(tx, f"zone:{self.source.name}", every)
+            known = periodic.recall(tx, self._shift) or state.newest_at
+        last_poll = min(state.cursor, now)
         if self._zone_checked and not (due or state.lagging_rows or known is None):
             return
         newest = known or last_poll - _ZONE_SPREAD
@@ -106,8 +107,10 @@ class Poller:
             self._store([message for time, message in dated if known and time > unseen])
         newest = max(candidates, default=newest)
         stored = max(newest, state.newest_at or newest)
-        self._set(newest_at=stored)
-        self._zone_checked, self._shifted_newest = True, newest if stored - newest > LEAST_ZONE_ERROR else None
+        with self._db.begin() as tx:
+            sources.set_state(tx, self.source.name, newest_at=stored)
+            periodic.keep(tx, self._shift, newest if stored - newest > LEAST_ZONE_ERROR else None)
+        self._zone_checked = True
         if fresh and (lag := last_poll - every - newest) > LEAST_ZONE_ERROR:
             self._set(lagging_rows=state.lagging_rows + fresh, lag_seconds=lag.total_seconds())
         elif fresh or not state.lagging_rows:

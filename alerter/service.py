@@ -6,7 +6,7 @@ import threading
 import time
 import uuid
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor, wait
+from datetime import timedelta
 from functools import partial
 from itertools import chain, repeat
 
@@ -20,7 +20,7 @@ from alerter.polling import Poller
 from alerter.retraining_schedule import RetrainingSchedule
 from alerter.scoring import Scoring
 from alerter.shadowing import Shadowing
-from alerter.workers import POLL_SECONDS, Workers, guarded
+from alerter.workers import Workers, guarded
 from crisis_alert.errors import describe
 from crisis_alert.integrations.configured import configured_routes, configured_sources, team_jobs
 from crisis_alert.integrations.direct_alarms import DATABASE_LOST, DirectAlarms
@@ -31,7 +31,7 @@ from crisis_alert.integrations.http import SendError, request
 from crisis_alert.monitoring import health
 from crisis_alert.monitoring.health import Half
 from crisis_alert.monitoring.watchdog import Watchdog
-from crisis_alert.outbox import deliveries, routes
+from crisis_alert.outbox import routes
 from crisis_alert.settings import Settings
 from crisis_alert.store.clock import pull_back_times
 from crisis_alert.store.database import Database
@@ -42,8 +42,6 @@ from crisis_alert.triage import degraded, escalation, retention
 log = logging.getLogger(__name__)
 
 _REPAIR_SECONDS = 30
-_LOADING_SECONDS = 30
-"""A single run waits this long for its model. Past that it is a download, and a fallback alerts meanwhile."""
 _LASTING_FAILURE = 3
 """A step of escalation that fails this many times in a row raises an alarm."""
 
@@ -113,61 +111,20 @@ class Alerter:
             courier.close()
         self._renewers.stop()
 
-    def run_once(self) -> list[str]:
-        """One pass over every duty, for cron. Returns what failed."""
-        self.prepare()
-        loading = threading.Thread(target=guarded, args=(self.repair_model,), name=MODEL_THREAD, daemon=True)
-        loading.start()
-        loading.join(_LOADING_SECONDS)
-        faults = [f"The {it.source.name} poll failed: {it.state().error}." for it in self._poll_while_settling()]
-        for job in (*(poller.sweep for poller in self.pollers), *self.team_jobs):
-            guarded(job)
-        while loading.is_alive():
-            self.settle(time.monotonic())
-            loading.join(POLL_SECONDS)
-        # A surge meets Slack's rate limit, and a slow route must have time to fall over, before the run ends.
-        deadline = time.monotonic() + 1.5 * self.settings.escalation.fall_over_seconds
-        self.settle(deadline)
-        while self._alerts_wait() and time.monotonic() < deadline:
-            time.sleep(0.25)
-            self.settle(deadline)
-        self.clean_up()
-        guarded(self.shadowing.catch_up)
-        self.watch(at_once=True)
-        self.settle(deadline)
-        with self.db.read() as tx:
-            unsent = {route: waiting.count for route, waiting in health.undelivered(tx).items() if waiting.count}
-        faults += [f"Escalation failed at {step}." for step in self._failing(1)]
-        return faults + [f"{count} alert(s) are unsent on the {route} route." for route, count in unsent.items()]
-
-    def _poll_while_settling(self) -> list[Poller]:
-        """No alert waits for a later page, or for another source. Returns the pollers that failed."""
-        with ThreadPoolExecutor() as pool:
-            polls = {pool.submit(poller.poll): poller for poller in self.pollers}
-            try:
-                while wait(polls, POLL_SECONDS).not_done:
-                    self.settle(time.monotonic())
-            except BaseException:
-                self.stopping.set()  # Or the polls would hold up the exit.
-                raise
-        return [poller for poll, poller in polls.items() if not poll.result()]
-
-    def _alerts_wait(self) -> bool:
-        with self.db.read() as tx:
-            failing = deliveries.failing_routes(tx)
-            return any(waiting.count and route not in failing for route, waiting in health.undelivered(tx).items())
-
     def settle(self, deadline: float = math.inf) -> None:
-        """Do, in this thread, all the assessing, escalating and delivering that is due.
+        """Do, in this thread, all the fetching, assessing, escalating and delivering that is due.
 
-        Past the monotonic `deadline`, failed deliveries are left for later.
+        Past the monotonic `deadline`, fetches and failed deliveries are left for later.
         """
+        escalated_at = self.db.clock()
         while True:
-            assessed = [step() for _, step in self._fetchers] + [assessor.step() for assessor in self.assessors]
-            if not any(assessed):
+            fetched = [step() for _, step in self._fetchers if time.monotonic() < deadline]
+            busy = any([*fetched, *(assessor.step() for assessor in self.assessors)])
+            if not busy or abs(self.db.clock() - escalated_at) >= timedelta(seconds=1):
                 self.escalate()
+                escalated_at = self.db.clock()
             sent = [courier.drain() for courier in self.couriers]
-            if not any(assessed) and (not any(sent) or time.monotonic() > deadline):
+            if not busy and (not any(sent) or time.monotonic() > deadline):
                 return
 
     def escalate(self) -> None:
@@ -189,7 +146,7 @@ class Alerter:
                     if not step(tx):
                         break
 
-    def _failing(self, times: int) -> list[str]:
+    def failing_steps(self, times: int) -> list[str]:
         """The steps of escalation that have just failed so many times in a row."""
         return [step for step, count in self._failures.copy().items() if count >= times]
 
@@ -207,7 +164,7 @@ class Alerter:
                 model_version=detector.model_version if detector else None,
                 degraded="; ".join(filter(None, (self.scoring.fault, self.live_model.fault))) or None,
                 loading=self.scoring.loading,
-                failing=" ".join(self._failing(1 if at_once else _LASTING_FAILURE)),
+                failing=" ".join(self.failing_steps(1 if at_once else _LASTING_FAILURE)),
             )
 
     def watch(self, *, at_once: bool = False) -> None:

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from alerter.service import Alerter
+from alerter.single_run import run_once
 from app.process import LOOPBACK, Host, start_logging, stop_on_signal
 from app.settings import load_settings
 from app.wiring import DatabaseUnusableError, open_database
@@ -51,7 +52,7 @@ def running_alerter(db: Database, settings: Settings) -> Iterator[Callable[[], b
 def _run_once(settings: Settings) -> None:
     try:
         with open_database(settings, upgrade=True) as db:
-            faults = Alerter(db, settings).run_once()
+            faults = run_once(Alerter(db, settings))
     except DatabaseUnusableError:
         DirectAlarms(settings).update("database_lost", DATABASE_LOST, faulty=True, at_once=True)
         raise

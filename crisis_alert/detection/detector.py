@@ -7,7 +7,7 @@ from pathlib import Path
 
 from crisis_alert.detection.assessment import OPTIONAL_CATEGORIES, Assessment, Category, Decision, Pipeline, Urgency
 from crisis_alert.detection.calibration import Costs
-from crisis_alert.detection.causes import possible_cause
+from crisis_alert.detection.causes import may_have_a_cause, possible_cause
 from crisis_alert.detection.conversation import Turn
 from crisis_alert.detection.dialogue.finding import Finding
 from crisis_alert.detection.measurements.counts import count_in_reply, counted_overdose
@@ -89,22 +89,16 @@ class Detector:
     def assess_many(self, texts: Iterable[str], before: Iterable[Sequence[Turn]] | None = None) -> list[Assessment]:
         """`before` holds the earlier turns of each text."""
         texts, contexts = _checked(texts, before)
-        if self._with_emergencies is None:
-            return self._assess(texts, contexts)
-        whole = self._with_emergencies.assess_many(texts, contexts)
-        return list(map(self._less_emergency, whole, texts, contexts, strict=True))
-
-    def _less_emergency(self, whole: Assessment, text: str, before: Sequence[Turn]) -> Assessment:
-        """An emergency still alerts where another danger may have caused it, under that one's category."""
-        if whole.decision is Decision.ROUTINE:
-            return whole  # As most are. Leaving a category out raises no decision.
-        (found,) = self._assess([text], [before])
-        if whole.decision is not Decision.ALERT or found.decision is Decision.ALERT:
-            return found
-        reading = self.reader.read(text, before)
-        own = [at for at, turn in enumerate(reading.before) if not turn.from_staff]
-        earlier = self._assess([reading.before[at].text for at in own], [reading.before[:at] for at in own])
-        return replace(whole, category=cause) if (cause := possible_cause(reading, earlier)) else found
+        found = self._assess(texts, contexts)
+        if wider := self._with_emergencies:
+            # An emergency still alerts where another danger may have caused it, under that one's category.
+            readings = {at: self.reader.read(texts[at], contexts[at]) for at, it in enumerate(found) if not _alerts(it)}
+            places = [at for at, reading in readings.items() if may_have_a_cause(reading)]
+            whole = wider.assess_many([texts[at] for at in places], [contexts[at] for at in places])
+            for at, emergency in zip(places, whole, strict=True):
+                if _alerts(emergency) and (cause := possible_cause(readings[at], self._assess)):
+                    found[at] = replace(emergency, category=cause)
+        return found
 
     def _assess(self, texts: Sequence[str], contexts: Sequence[Sequence[Turn]]) -> list[Assessment]:
         assessments: list[Assessment] = []
@@ -162,6 +156,10 @@ class Detector:
         signs: list[Hit | Finding] = [*reading.hits[:1], *findings]
         strongest = min(signs, key=lambda sign: precedence(sign.level, sign.category))
         return strongest if isinstance(strongest, Finding) else None
+
+
+def _alerts(assessment: Assessment) -> bool:
+    return assessment.decision is Decision.ALERT
 
 
 def _checked(texts: Iterable[str], before: Iterable[Sequence[Turn]] | None) -> tuple[list[str], list[Sequence[Turn]]]:

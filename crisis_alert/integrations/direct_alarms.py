@@ -1,6 +1,7 @@
 """Alarms that cannot wait for the outbox, because the database or the alerter is what failed."""
 
 import logging
+import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,6 +16,7 @@ log = logging.getLogger(__name__)
 
 DATABASE_LOST = "crisis-alert cannot write to its database. No message is being stored, assessed or delivered."
 REPEAT_SECONDS = 900
+_RETRY_SECONDS = 60
 
 
 class DirectAlarms:
@@ -29,7 +31,7 @@ class DirectAlarms:
             slack = Slack(settings.slack)
             self._routes += [_in_slack(slack, c) for c in (settings.slack.channel, settings.escalation.channel) if c]
         self._pager = pager = PagerDuty(settings.pagerduty) if settings.pagerduty else None
-        self._settled: set[str] = set()
+        self._ending_due: dict[str, float] = {}
         if pager:
             self._routes.append(lambda name, detail, on: pager.trigger(name, detail) if on else pager.resolve(name))
 
@@ -41,7 +43,7 @@ class DirectAlarms:
             log.error("alarm.active name=%s", name)
         else:
             self._since.pop(name, None)
-            self._end_earlier_incident(name)
+            self._end_earlier_incident(name, now)
         for index, send in enumerate(self._routes):
             told = self._told.get((name, index))
             if (told is None or now - told >= REPEAT_SECONDS) if faulty else told is not None:
@@ -55,12 +57,15 @@ class DirectAlarms:
                 else:
                     del self._told[name, index]
 
-    def _end_earlier_incident(self, name: str) -> None:
+    def _end_earlier_incident(self, name: str, now: float) -> None:
         """One that was left open at a restart would swallow the next outage's page."""
-        if self._pager and name not in self._settled and not any(told == name for told, _ in self._told):
+        if any(told == name for told, _ in self._told):
+            self._ending_due[name] = math.inf  # Ending this process's own incident ends that one too.
+        elif self._pager and now >= self._ending_due.get(name, now):
+            self._ending_due[name] = now + _RETRY_SECONDS
             with suppress(SendError):
                 self._pager.resolve(name)
-        self._settled.add(name)
+                self._ending_due[name] = math.inf
 
 
 def _in_slack(slack: Slack, channel: str) -> Callable[[str, str, bool], object]:

@@ -35,7 +35,6 @@ class Watchdog:
         self._sources = source_names
         self._started = started
         self._running_for = timedelta(0)
-        """Some faults count only once every part has had its chance, as it has at the end of a single run."""
 
     def check(self, tx: Transaction, *, at_once: bool = False) -> bool:
         """Update the alarms. Returns whether a crisis message would now reach a person."""
@@ -49,6 +48,10 @@ class Watchdog:
         cut_off = bool(steps) and all(f"undelivered:{step}" in faults for step in steps)
         return not cut_off and not any(name.startswith(_FATAL) for name in faults)
 
+    def _may_raise(self, tx: Transaction, name: str, after: timedelta) -> bool:
+        """Some faults are news only once every part has had its chance. A restart must not clear them, though."""
+        return self._running_for > after or any(alarm.name == name for alarm in health.active_alarms(tx))
+
     def _feeds(self, tx: Transaction) -> Faults:
         stale = sources.stale_after(self._settings)
         for name in sources.unserved(tx, self._settings):
@@ -57,19 +60,18 @@ class Watchdog:
         rows = sources.states(tx, self._sources)
         for source in rows:
             # After downtime the cursor is old through no fault of the source, until a poll has had its chance.
-            if tx.now - source.cursor > stale and (source.error or self._running_for > stale):
-                yield (
-                    f"poll_failing:{source.name}",
-                    f"Polls of the {source.name} source fail: {source.error or 'none has finished'}.",
-                )
-            if tx.now - source.swept_at > 3 * SWEEP_EVERY and self._running_for > SWEEP_EVERY:
-                yield f"sweep_failing:{source.name}", f"The hourly sweep of the {source.name} source fails."
+            polls, sweeps = f"poll_failing:{source.name}", f"sweep_failing:{source.name}"
+            if tx.now - source.cursor > stale and (source.error or self._may_raise(tx, polls, stale)):
+                yield polls, f"Polls of the {source.name} source fail: {source.error or 'none has finished'}."
+            if tx.now - source.swept_at > 3 * SWEEP_EVERY and self._may_raise(tx, sweeps, SWEEP_EVERY):
+                yield sweeps, f"The hourly sweep of the {source.name} source fails."
             # Only a source whose times may lack a zone keeps `newest_at`.
             if source.newest_at and (hours := _zone_error(tx, source)):
                 dated = f"about {abs(hours):.1f} hours in the {'future' if hours > 0 else 'past'}"
                 yield f"time_zone:{source.name}", f"New rows are dated {dated}. Check SQL_SOURCE__TIMEZONE."
-        latest = health.last_message_at(tx)
-        quiet_since = latest or min((source.floor for source in rows), default=self._started)
+        quiet_since = health.last_message_at(tx) or min((source.floor for source in rows), default=None)
+        if quiet_since is None:
+            quiet_since = min(self._started, periodic.since(tx, "watching"))
         if tx.now - quiet_since > timedelta(minutes=self._limits.silent_minutes):
             yield "silent_feed", f"No message has arrived for over {self._limits.silent_minutes:g} minutes."
 
@@ -114,8 +116,8 @@ class Watchdog:
         for way_in, code in status.refusing.items():
             mend = "The audit trail gives the reason." if code in ("401", "403") else "Its sender was told the reason."
             yield f"pushes_refused:{way_in}", f"Pushes to /v1/{way_in} keep being refused, with HTTP {code}. {mend}"
-        settled = self._running_for > timedelta(seconds=self._limits.stale_seconds)
-        if settled and not status.running[Half.LISTENER] and health.listener_has_run(tx):
+        stopped = not status.running[Half.LISTENER] and health.listener_has_run(tx)
+        if stopped and self._may_raise(tx, "listener_stale", timedelta(seconds=self._limits.stale_seconds)):
             yield "listener_stale", "No listener is running. Pushed messages and clicks are not being received."
 
     def _canary(self, tx: Transaction) -> Faults:
@@ -125,9 +127,11 @@ class Watchdog:
 
 def _model_fault(tx: Transaction, status: health.Status) -> str | None:
     """Loading has some time, which a restart does not renew, and in which the alarm stays as it was."""
-    if not status.loading:
-        periodic.end(tx, "loading")
-    elif tx.now - periodic.since(tx, "loading") < _LOADING_GRACE:
+    seen = periodic.recall(tx, "loading_seen")
+    if not (status.loading and seen and tx.now - seen < _LOADING_GRACE):
+        periodic.keep(tx, "loading", None)  # It has loaded, or no alerter has run for a while.
+    periodic.keep(tx, "loading_seen", tx.now if status.loading else None)
+    if status.loading and tx.now - periodic.since(tx, "loading") < _LOADING_GRACE:
         return next((alarm.detail for alarm in health.active_alarms(tx) if alarm.name == "model_degraded"), None)
     return status.alarms.get("model_degraded")
 

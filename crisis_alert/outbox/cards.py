@@ -61,6 +61,10 @@ _THREAD = Prepared(
     .order_by(cards.c.id.desc())
     .limit(1)
 )
+_LATEST_THERE = Prepared(
+    select(cards.c.channel_id).where(cards.c.channel == bindparam("channel")).order_by(cards.c.id.desc()).limit(1)
+)
+_UNRESOLVED = cards.c.case_id.in_(select(cases.c.id).where(cases.c.resolved_at.is_(None)))
 _ADD = insert(cards)
 _POSTED = update(alerts).where(alerts.c.id.in_(bindparam("ids", expanding=True)), alerts.c.posted_at.is_(None))
 _ERASED = select(messages.c.id).where(
@@ -86,11 +90,14 @@ def channels_of(tx: Transaction, case_id: int, route: Route) -> list[str]:
     return list(tx.execute(heads.order_by(cards.c.id.desc()), {"case": case_id}).scalars())
 
 
-def last_channel_id(db: Database, channel: str) -> str | None:
-    """Where the latest post to a configured channel went."""
+def channel_id_of(tx: Transaction, channel: str) -> str:
+    """Where the latest post to a configured channel went. With none, it may be an id itself."""
+    return next((row.channel_id for row in tx.run(_LATEST_THERE, channel=channel)), channel)
+
+
+def last_channel_id(db: Database, channel: str) -> str:
     with db.read() as tx:
-        posts = select(cards.c.channel_id).where(cards.c.channel == channel)
-        return tx.execute(posts.order_by(cards.c.id.desc()).limit(1)).scalar()
+        return channel_id_of(tx, channel)
 
 
 def _at(place: Place) -> tuple[ColumnElement[bool], ...]:
@@ -110,6 +117,9 @@ def record_post(
     tx: Transaction, channel: str, place: Place, case_id: int, alert_ids: Sequence[int], quotes: list[int]
 ) -> None:
     """With no `alert_ids` it is a post of further messages."""
+    if (former := channel_id_of(tx, channel)) not in (channel, place.channel_id):
+        # Another channel has taken the name. Escalation posts the unresolved cases there.
+        tx.execute(update(cards).where(cards.c.channel_id == former, _UNRESOLVED).values(lost=True))
     row = {"case_id": case_id, "channel": channel, "quotes": quotes, **asdict(place)}
     tx.execute(_ADD, [row | {"alert_id": alert_id} for alert_id in alert_ids] or row)
     note_posted(tx, alert_ids)
@@ -177,10 +187,11 @@ def redraw_quoting(tx: Transaction, patient_ids: Collection[str], message_ids: s
     _queue(tx, quoting, Rank.ERASURE)
 
 
-def redraw_channel(tx: Transaction, channel_id: str, delay: timedelta) -> None:
-    """Update every post in a channel, lost ones too, the newest first."""
+def redraw_channel(tx: Transaction, channel_id: str, delay: timedelta, *, every_post: bool) -> None:
+    """Update the unresolved cases' posts in a channel, or every one, the newest first."""
     there = _PLACES.where(cards.c.channel_id == channel_id).order_by(cards.c.id.desc())
-    _queue(tx, tx.execute(there), Rank.ERASURE, tx.now + delay)
+    stale, rank = (there, Rank.ERASURE) if every_post else (there.where(_UNRESOLVED, ~cards.c.lost), Rank.OTHER)
+    _queue(tx, tx.execute(stale), rank, tx.now + delay)
 
 
 def _queue(tx: Transaction, stale: Iterable[Record], rank: Rank = Rank.OTHER, due_at: datetime | None = None) -> None:

@@ -17,16 +17,18 @@ def take_turn(tx: Transaction, name: str, every: timedelta, *, at_first: bool = 
     return tx.scalar(start.returning(duties.c.name)) is not None and at_first
 
 
-def ever_taken(tx: Transaction, name: str) -> bool:
-    return tx.scalar(select(duties.c.name).where(duties.c.name == name)) is not None
+def recall(tx: Transaction, name: str) -> datetime | None:
+    return tx.execute(select(duties.c.taken_at).where(duties.c.name == name)).scalar()
 
 
 def since(tx: Transaction, name: str) -> datetime:
-    """When a state began, which is now if it had ended."""
+    """When a state began, which is now if it had been forgotten."""
     tx.execute(tx.upsert(duties).values(name=name, taken_at=tx.now).on_conflict_do_nothing())
-    began: datetime = tx.scalar(select(duties.c.taken_at).where(duties.c.name == name))
-    return began
+    return recall(tx, name) or tx.now
 
 
-def end(tx: Transaction, name: str) -> None:
+def keep(tx: Transaction, name: str, time: datetime | None) -> None:
+    """For `recall`. None forgets it."""
     tx.execute(delete(duties).where(duties.c.name == name))
+    if time:
+        tx.execute(tx.upsert(duties).values(name=name, taken_at=time).on_conflict_do_nothing())

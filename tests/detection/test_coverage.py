@@ -110,6 +110,9 @@ def test_a_category_that_is_off_takes_no_other_crisis_with_it(without_medical):
         ("He took all his tablets", "Dad is unresponsive on the floor", "suicide"),
         ("", "Dad took all his tablets. Dad is unresponsive on the floor", "suicide"),
         ("", "Dad took all his tablets by mistake. Dad is unresponsive on the floor", None),
+        ("", "My blood sugar is 35, which is odd", None),
+        ("I took all my meds as prescribed", "my O2 sat is 78", None),
+        ("I took something for the pain", "I think I'm having a stroke", None),
         ("I took my tablets", "I think I'm having a stroke", None),
         ("I want to die", "Could you resend the invoice?", None),
     ],
@@ -204,7 +207,7 @@ def test_a_clause_in_another_language_goes_to_a_person(text):
         ),
         *("I had pad thai and kimchi jjigae", "hi, necesito cambiar mi cita", "gonna be late, sry, omw rn"),
         *("hola ke tal, kiero kambiar la cita", "Soy João Gonçalves, necesito una cita", "Oluwaseun Adeyemi Okonkwo"),
-        *("um ok thank you", "I Need To Move My Visit To Friday"),
+        *("um no 😊", "thankyou dr patel", "novo pen refill", "I Need To Move My Visit To Friday"),
     ],
 )
 def test_slang_medicines_names_and_slips_do_not(lasso, text):

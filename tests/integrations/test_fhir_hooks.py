@@ -172,6 +172,16 @@ def test_only_an_ingest_token_or_medplums_signature_gets_in(open_clinic, fhir):
     assert len(stored(clinic)) == 1
 
 
+def test_a_read_that_is_refused_for_an_hour_makes_a_note_however_seldom_it_is_tried(emr, fhir):
+    fhir.fault = lambda request, proceed: Answer(403) if "/Communication/" in request.path else proceed()
+    hook(emr, bundle({"fullUrl": "Communication/a"}))
+    for _ in range(11):
+        emr.wait(minutes=5)
+    assert stored(emr) == []
+    emr.wait(minutes=5)
+    assert "could not be fetched" in stored(emr)[0].text
+
+
 def test_an_outage_makes_no_note_and_a_note_goes_when_its_message_arrives(emr, fhir):
     hook(emr, bundle({"fullUrl": "Communication/late"}))
     fhir.fault = lambda *_: Answer(429)

@@ -8,6 +8,7 @@ from email.utils import formatdate
 
 import pytest
 
+from alerter.single_run import run_once
 from crisis_alert.store import schema
 from tests.integrations.steps import alerted, hook, poll, sqlite_only, stored
 from tests.integrations.vendors import bundle, communication, query_of
@@ -184,7 +185,7 @@ def test_a_single_run_alerts_on_the_first_page_while_the_next_is_awaited(emr, fh
 
     fhir.largest_page, fhir.fault = 1, after_a_card
     added = [fhir.add(patient=patient)["id"] for patient in ("p1", "p2")]
-    assert emr.alerter.run_once() == []
+    assert run_once(emr.alerter) == []
     assert sorted(alerted(emr)) == sorted(added)
 
 
@@ -195,7 +196,7 @@ def test_a_server_that_never_answers_times_out_raises_an_alarm_and_stops_no_othe
     clinic = open_clinic(fhir=fhir.settings(timeout_seconds=0.3), twilio=twilio.settings())
     sms = twilio.add()
     clinic.clock.advance(minutes=2)
-    faults = clinic.alerter.run_once()
+    faults = run_once(clinic.alerter)
     release.set()
 
     assert "fhir poll failed" in faults[0]

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from alerter import service
+from alerter import single_run
 from alerter.scoring import Scoring
 from alerter.service import Alerter
 from crisis_alert.detection.assessment import Decision, Pipeline
@@ -218,6 +218,15 @@ def test_an_alerter_that_keeps_dying_as_it_loads_raises_an_alarm_that_stays(open
     assert ["still loading" in post["text"] for post in clinic.slack.others] == [True]
 
 
+def test_downtime_does_not_count_as_loading(open_clinic):
+    clinic = open_clinic(pipeline="full")
+    for _ in range(2):
+        clinic.clock.advance(minutes=10)
+        clinic.alerter = another_alerter(clinic, loading(full=Better()))
+        watch(clinic)
+    assert clinic.slack.others == []
+
+
 def test_a_restart_does_not_clear_the_alarm_before_the_model_has_loaded(open_clinic):
     clinic = open_clinic(pipeline="full")
     clinic.restart(loading(full=None))
@@ -257,16 +266,16 @@ class SlowReaders:
         self.fault = None
 
 
-@pytest.mark.parametrize("job", ["repair_model", "run_once"])
+@pytest.mark.parametrize("job", [Alerter.repair_model, single_run.run_once])
 def test_no_alert_waits_for_a_download(open_clinic, monkeypatch, job):
-    monkeypatch.setattr(service, "_LOADING_SECONDS", 0)
+    monkeypatch.setattr(single_run, "LOADING_SECONDS", 0)
     clinic, scorer = open_clinic(pipeline="full"), Better()
     scorer.bert = SlowReaders()
     clinic.restart(loading(full=scorer))
     clinic.push(VEILED)
     with ThreadPoolExecutor() as pool:
-        running = pool.submit(getattr(clinic.alerter, job))
-        eventually(lambda: (job == "repair_model" and clinic.settle()) or clinic.slack.cards)
+        running = pool.submit(job, clinic.alerter)
+        eventually(lambda: (job is Alerter.repair_model and clinic.settle()) or clinic.slack.cards)
         assert not running.done()
         scorer.bert.finish.set()
         assert not running.result()

@@ -6,7 +6,9 @@ from itertools import cycle
 import pytest
 from typer.testing import CliRunner
 
+from alerter.single_run import run_once
 from app.commands import deliveries
+from crisis_alert.integrations import direct_alarms
 from crisis_alert.integrations.http import SendError
 from crisis_alert.integrations.pagerduty.events import PagerDuty
 from crisis_alert.monitoring import health
@@ -140,6 +142,16 @@ def test_a_stale_half_is_reported_by_the_other(open_clinic):
     assert watch(clinic, seconds=61)["alarms"] == ["listener_stale"]
 
 
+def test_ending_an_earlier_incident_is_tried_again_until_the_pager_takes_it(open_clinic, receiver, monkeypatch):
+    monkeypatch.setattr(direct_alarms, "_RETRY_SECONDS", 0)
+    clinic = open_clinic(pagerduty={"routing_key": "k", "url": receiver.url})
+    answers = iter([Answer(503), Answer(202, {})])
+    receiver.answer = lambda _: next(answers)
+    for _ in range(3):
+        clinic.alerter.watch()
+    assert [request.json["event_action"] for request in receiver.requests] == ["resolve"] * 2
+
+
 def test_a_healthy_start_ends_the_incident_that_an_outage_left_open(open_clinic, receiver):
     clinic = open_clinic(pagerduty={"routing_key": "k", "url": receiver.url})
     for _ in range(2):
@@ -177,7 +189,7 @@ def test_a_lost_database_raises_an_alarm_without_it(open_clinic, postgres, recei
 
 def test_a_single_run_reports_a_step_of_escalation_that_fails(watched, receiver, monkeypatch):
     monkeypatch.setitem(escalation.STEPS, "climb", lambda tx, settings: 1 / 0)
-    assert watched.alerter.run_once() == ["Escalation failed at climb."]
+    assert run_once(watched.alerter) == ["Escalation failed at climb."]
     assert (watched.http.get("/readyz").json()["alarms"], receiver.requests) == (["escalation"], [])
 
 
@@ -189,8 +201,8 @@ def test_a_single_run_misses_a_listener_until_it_is_retired(watched, receiver, d
         tx.execute(schema.processes.update().values(seen_at=tx.now))
     watched.clock.advance(minutes=5)
     watched.restart(detector)
-    watched.alerter.run_once()
+    run_once(watched.alerter)
     assert (watched.http.get("/readyz").json()["alarms"], receiver.requests) == (["listener_stale"], [])
     said = CliRunner().invoke(deliveries.app, ["retire"], env={"CRISIS_ALERT_DATABASE_URL": database_url}).stdout
-    watched.alerter.run_once()
+    run_once(watched.alerter)
     assert (said, watched.http.get("/readyz").json()["alarms"]) == ("Retired: the listener.\n", [])

@@ -65,8 +65,8 @@ def test_a_channel_that_takes_over_the_name_gets_text_only_if_it_is_private(open
     clinic.push(patient="two")
     clinic.push(patient="three")
     later = slack.cards[1:]
-    assert [(card["channel"], CRISIS in texts(card["blocks"])) for card in later] == [(SECOND_CHANNEL, private)] * 2
-    assert [CRISIS in texts(card["posted"]["blocks"]) for card in later] == [False, private]
+    assert [(card["channel"], CRISIS in texts(card["blocks"])) for card in later] == [(SECOND_CHANNEL, private)] * 3
+    assert [CRISIS in texts(card["posted"]["blocks"]) for card in later] == [False, private, private]
 
 
 def take_over_the_name(slack, **namesake):
@@ -86,12 +86,22 @@ def test_only_the_members_of_the_channel_that_gets_the_cards_may_act(open_clinic
     assert refused == [True, False]
 
 
-def test_an_open_case_gets_a_thread_in_the_channel_that_took_the_name(open_clinic, slack):
+@pytest.mark.parametrize("patient", ["one", "two"])
+def test_an_open_case_gets_a_thread_in_the_channel_that_took_the_name(open_clinic, slack, patient):
     clinic = open_clinic(slack=slack.settings(channel=NAME))
     clinic.push(patient="one")
     take_over_the_name(slack)
-    clinic.push(IMMINENT, patient="one")
-    assert [card["channel"] for card in slack.cards if not card.get("thread_ts")] == [CHANNEL, SECOND_CHANNEL]
+    clinic.push(IMMINENT, patient=patient)
+    heads = [card["channel"] for card in slack.cards if not card.get("thread_ts") and "case 1" in card["text"]]
+    assert heads == [CHANNEL, SECOND_CHANNEL]
+
+
+def test_a_card_is_updated_while_slack_lists_no_channels(open_clinic, slack):
+    by_name = slack.settings(channel=NAME, message_text="none")
+    open_clinic(slack=by_name).push()
+    slack.fault = lambda method, _, proceed: error("ratelimited") if method == "conversations.list" else proceed()
+    open_clinic(slack=by_name).click(slack.cards[0], "Claim")
+    assert "Claimed by ana" in texts(slack.cards[0]["blocks"])[0]
 
 
 def test_a_channel_that_takes_the_name_without_the_app_stops_no_card(open_clinic, slack):
@@ -128,6 +138,11 @@ def test_a_channel_that_is_opened_to_others_raises_an_alarm_and_loses_its_text(c
     watch(clinic, minutes=6)
     clinic.wait(seconds=10)
     assert len(slack.calls("chat.update")) == updates
+
+    slack.channels[CHANNEL] |= {"is_private": True, "is_ext_shared": False}
+    assert watch(clinic, minutes=6)["alarms"] == []
+    clinic.wait(seconds=10)
+    assert [CRISIS in texts(card["blocks"]) for card in slack.cards] == [False, True]
 
 
 def test_a_channel_that_was_dropped_from_the_settings_gets_no_more_text(open_clinic, slack):

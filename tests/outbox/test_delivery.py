@@ -7,6 +7,7 @@ import pytest
 
 from alerter.scoring import Scoring
 from alerter.service import Alerter
+from alerter.single_run import run_once
 from crisis_alert.detection.assessment import Pipeline
 from crisis_alert.outbox import deliveries
 from crisis_alert.store import schema
@@ -231,7 +232,7 @@ def test_a_single_run_ends_though_slack_stays_slow_and_uses_the_pager(open_clini
     clinic = open_clinic(escalation={"fall_over_seconds": 0.5}, pagerduty={"routing_key": "k", "url": receiver.url})
     slack.fault = lambda *_: clinic.clock.advance(seconds=5) or DROP
     clinic.post([clinic.message() for _ in range(8)])
-    assert clinic.alerter.run_once() == ["8 alert(s) are unsent on the slack route."]
+    assert run_once(clinic.alerter) == ["8 alert(s) are unsent on the slack route."]
     assert sum("case:" in page.json["dedup_key"][13:] for page in receiver.requests) == 8
 
 

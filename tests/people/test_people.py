@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from typer.testing import CliRunner
 
+from alerter.single_run import run_once
 from app.commands import people, token
 from crisis_alert.errors import ConflictError, NotFoundError
 from crisis_alert.people import directory
@@ -44,7 +45,7 @@ def test_a_member_with_no_record_can_act_and_keeps_their_cases_and_labels_once_j
     clinic.click(clinic.slack.cards[0], "Appropriately flagged", by="ben")
     clinic.interact(command("on", by="ben"))
     admin.rest("/people", {"name": "Ben Ode", "role": "specialist", "email": "ben@clinic.example"})
-    clinic.alerter.run_once()
+    run_once(clinic.alerter)
     assert owners(clinic) == [("claimed", "user:Ben Ode")]
     assert admin.rest("/duty").json()["on_duty"] == ["Ben Ode"]
     assert [(label.actor, label.actor_name) for label in clinic.rows(schema.labels)] == [("slack:UBEN", "ben")]
@@ -71,11 +72,11 @@ def test_removal_ends_sessions_tokens_and_clicks_and_their_cases_escalate(clinic
 def test_someone_who_returns_is_joined_to_their_new_slack_account(clinic, cli, slack):
     add = ("add", "ana", "--email", "ana@clinic.example", "--role", "specialist")
     cli(people.app, *add)
-    clinic.alerter.run_once()
+    run_once(clinic.alerter)
     cli(people.app, "remove", "ana")
     slack._users_lookupbyemail = lambda _: {"user": {"id": "UANA2"}}
     cli(people.app, *add)
-    clinic.alerter.run_once()
+    run_once(clinic.alerter)
     assert [person.chat_id for person in clinic.rows(schema.people) if person.name == "ana"] == ["UANA2"]
 
 
@@ -124,7 +125,7 @@ def test_of_acts_at_one_moment_in_slack_on_the_page_and_by_rest_one_wins(clinic,
 
 def test_a_hand_over_on_the_page_reaches_the_new_owner_in_slack(clinic, admin, ana):
     admin.rest("/people", {"name": "Ben Ode", "role": "specialist", "email": "ben@clinic.example"})
-    clinic.alerter.run_once()
+    run_once(clinic.alerter)
     clinic.push()
     ana.press("/alerts/1/claim")
     ana.press("/cases/1/hand-over", to="Ben Ode")

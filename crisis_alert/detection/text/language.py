@@ -28,8 +28,8 @@ _ENGLISH = frozenset(COMMONEST) - SPANISH | {"a", "me", "no", "he"}
 _ONLY_ENGLISH = _COMMON - SPANISH - {"to", "be"}
 # Letters, endings, short words and chat shorthand that Spanish lacks. In lower case, since names travel.
 _ONLY_PORTUGUESE = re.compile(
-    r"\b(?:[a-z]*[ãõçêôà]\w*|[a-z]{3,}(?:ei|ou|-[ms]e)|[a-z]+[ln]h[aoe]s?|é|só|tá|já|lá|cá|em|um|sei|sou|fico|morte|morri"
-    r"|querendo|novo|vc|mto?|msm|dnv|qnd|hj|agr|ngm|cmg|dps)\b"
+    r"\b(?:[a-z]*[ãõçêôà]\w*|[a-z]{3,}(?:ei|(?<!y)ou|-[ms]e)|[a-z]+[ln]h[aoe]s?|é|só|tá|já|lá|cá|em|sei|sou|fico|morte|morri"
+    r"|querendo|de novo|vc|mto?|msm|dnv|qnd|hj|agr|ngm|cmg|dps)\b"
 )
 _WORDS_PER_SIGN = 12
 _OTHER_SCRIPT = re.compile(rf"[^\W\d_a-z\u00aa-\u02ff\u1e00-\u1eff{IDEOGRAPHS}]")

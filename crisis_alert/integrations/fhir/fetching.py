@@ -20,10 +20,9 @@ from crisis_alert.triage.incoming import DEFAULT_SYSTEM, Message, digest, mark_s
 
 log = logging.getLogger(__name__)
 
-PATIENCE = timedelta(minutes=5)
-"""A named message that cannot be fetched for this long, and for enough tries, is put before a person."""
-_TRIES_IF_MISSING = 3
-_TRIES = 120
+# A named message that cannot be fetched in so many tries, and so long, is put before a person.
+_PATIENCE_IF_MISSING = 3, timedelta(minutes=5)
+_PATIENCE = 10, timedelta(hours=1)
 
 
 @dataclass
@@ -66,7 +65,8 @@ def _fail(tx: Transaction, fetch: Record, error: Exception) -> None:
     """A note stands in for a message that cannot be had, and the tries go on until a person has that note."""
     missing = isinstance(error, SendError) and error.status in (404, 410)
     # In an outage the poll's alarm is the signal, and a note for every message would bury the queue.
-    if fetch.attempts >= (_TRIES_IF_MISSING if missing else _TRIES) and tx.now - fetch.created_at >= PATIENCE:
+    tries, time = _PATIENCE_IF_MISSING if missing else _PATIENCE
+    if fetch.attempts >= tries and tx.now - fetch.created_at >= time:
         if _stored(tx, fetch.reference):
             return _settle(tx, fetch)
         if (note := _stored(tx, _note_id(fetch))) is None:

@@ -22,7 +22,7 @@ from crisis_alert.integrations.http import Failure, SendError
 from crisis_alert.integrations.source import Source
 from crisis_alert.settings import FhirSettings, Settings
 from crisis_alert.store.database import Database
-from crisis_alert.store.periodic import ever_taken, take_turn
+from crisis_alert.store.periodic import recall, take_turn
 from crisis_alert.triage.incoming import Message
 from crisis_alert.triage.sources import floor_of
 
@@ -149,7 +149,7 @@ class FhirFormsSource(FhirReader):
         if kind in self._needed or not self._db:
             return kind in self._needed
         with self._db.read() as tx:
-            return ever_taken(tx, f"search:{self._address}/{kind}")
+            return recall(tx, f"search:{self._address}/{kind}") is not None
 
     def _messages(self, resource: Resource) -> list[Message]:
         return messages_from_form(resource, self._rules, self._zone)

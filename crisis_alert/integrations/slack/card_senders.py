@@ -83,8 +83,6 @@ class CardPoster:
         place = found or self._post(post, bool(show_text), thread, metadata)
 
         def record(tx: Transaction) -> None:
-            if thread and thread.channel_id != place.channel_id:  # Another channel has taken the name.
-                cards.record_broken_channel(tx, thread.channel_id, case.id)
             # A card found in the history may be out of date, and one whose channel could not be checked lacks its text.
             self._record(delivery, case, post, place, tx, redraw=bool(found) or show_text is None)
             if unsure:
@@ -182,10 +180,10 @@ class CardUpdater(Sender):
             if deliveries.any_waiting(tx, delivery.route, delivery.lane, after=delivery.id):
                 return NOTHING_TO_SEND
             place = cards.place_of(tx, delivery.payload["card"])
+            in_use = any(place.channel_id == cards.channel_id_of(tx, name) for name in self.settings.card_channels)
             post, patient_id = self._draw(tx, place), case_view(tx, delivery.case_id or 0).patient_id
         if searched := delivery.payload.get("twin"):
             return self._search_for_twins(place, searched["key"], searched["since"])
-        in_use = place.channel_id in map(self.slack.channel_id, self.settings.card_channels)
         show_text = in_use and self.slack.may_show_text(place.channel_id)
         for with_text in (bool(show_text), False):
             try:

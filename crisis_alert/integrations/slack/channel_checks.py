@@ -17,8 +17,8 @@ class _State(NamedTuple):
     refusal: str | None = None
     """Slack's code, if the channel takes no posts."""
     fault: str | None = None
-    exposed_id: str | None = None
-    """Set if patient text there would be open to others."""
+    exposed: bool = False
+    """Patient text there would be open to others."""
 
 
 def check_channels(slack: Slack, names: Sequence[str]) -> Sent:
@@ -30,9 +30,10 @@ def check_channels(slack: Slack, names: Sequence[str]) -> Sent:
     def record(tx: Transaction) -> None:
         for name, state in states.items():
             fault = NO_POSTS.format(state.refusal) if state.refusal else state.fault
-            if routes.note_channel(tx, name, fault) and state.exposed_id:
-                # Only then has every alerter stopped taking the channel for private.
-                cards.redraw_channel(tx, state.exposed_id, timedelta(seconds=PRIVACY_SECONDS))
+            if routes.note_channel(tx, name, fault) and (state.exposed or not fault):
+                # To take the text away, or to bring it back, once every alerter has seen the change.
+                delay = timedelta(seconds=PRIVACY_SECONDS)
+                cards.redraw_channel(tx, cards.channel_id_of(tx, name), delay, every_post=state.exposed)
 
     return Sent(record)
 
@@ -49,7 +50,7 @@ def _state(slack: Slack, name: str) -> _State:
     if channel.get("is_member") is False:
         return _State("not_in_channel")
     if slack.settings.message_text == "full" and not is_confidential(channel):
-        return _State(fault="is public or shared, so its cards lose their text", exposed_id=channel.get("id"))
+        return _State(fault="is public or shared, so its cards lose their text", exposed=True)
     if not is_called(channel, name):
         # Cards find it by the database, which the alarm about a lost database cannot do.
         return _State(fault=f"was renamed. Put its id, {channel.get('id')}, in the settings")

@@ -48,7 +48,7 @@ def is_called(channel: Json, configured: str) -> bool:
 
 
 class Slack:
-    def __init__(self, settings: SlackSettings, last_id_of: Callable[[str], str | None] = lambda channel: None) -> None:
+    def __init__(self, settings: SlackSettings, last_id_of: Callable[[str], str] = lambda channel: channel) -> None:
         """`last_id_of` gives the id that a name last stood for. A channel that is renamed keeps its id."""
         self.settings = settings
         self._last_id_of = last_id_of
@@ -129,7 +129,7 @@ class Slack:
         return confidential
 
     def _known_id(self, channel: str) -> str:
-        return self._ids.get(channel.lstrip("#")) or self._last_id_of(channel) or channel
+        return self._ids.get(channel.lstrip("#")) or self._last_id_of(channel)
 
     def channel_id(self, channel: str) -> str:
         """Slack takes a channel's name for a post, but only its id for everything else."""

@@ -50,7 +50,7 @@ class Members:
         failure = None
         for channel in sorted(self.settings.card_channels, key=lambda name: name != clicked_in):
             # The name may have passed to another channel. The one that counts is the one that gets the cards.
-            there = last_channel_id(self.db, channel) or channel
+            there = last_channel_id(self.db, channel)
             try:
                 # A click is not sent again, so it is not lost to a passing fault.
                 if self.slack.is_member(user_id, there, or_lately=clicked_in is not None):
