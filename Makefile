@@ -14,7 +14,7 @@ run: .venv/run.stamp  ## Start the demo.
 	$(BIN)/crisis-alert serve --demo $(ARGS)
 
 test: .venv/test.stamp  ## Run the tests.
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/test.stamp  ## Check style, types and the direction of imports.
 	$(BIN)/ruff check .
