@@ -1,4 +1,4 @@
-"""One pass over every duty, for cron or Lambda. Whatever is slow runs beside the alerting, and holds up none of it."""
+"""One pass over every duty, for cron or Lambda. Polls, sweeps and downloads run beside the alerting."""
 
 import threading
 import time
@@ -50,7 +50,7 @@ def _poll_while_settling(alerter: Alerter) -> list[Poller]:
         jobs: list[Future[Any]] = [*polls, *(pool.submit(guarded, job) for job in alerter.team_jobs)]
         try:
             while wait(jobs, POLL_SECONDS).not_done:
-                alerter.settle(time.monotonic())
+                alerter.settle(time.monotonic() + POLL_SECONDS)
         except BaseException:
             alerter.stopping.set()  # Or the polls would hold up the exit.
             raise

@@ -130,8 +130,9 @@ def _model_fault(tx: Transaction, status: health.Status) -> str | None:
     seen = periodic.recall(tx, "loading_seen")
     if not (status.loading and seen and tx.now - seen < _LOADING_GRACE):
         periodic.keep(tx, "loading", None)  # It has loaded, or no alerter has run for a while.
+    in_time = status.loading and tx.now - periodic.since(tx, "loading") < _LOADING_GRACE
     periodic.keep(tx, "loading_seen", tx.now if status.loading else None)
-    if status.loading and tx.now - periodic.since(tx, "loading") < _LOADING_GRACE:
+    if in_time:
         return next((alarm.detail for alarm in health.active_alarms(tx) if alarm.name == "model_degraded"), None)
     return status.alarms.get("model_degraded")
 
