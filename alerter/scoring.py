@@ -25,7 +25,7 @@ class Scoring:
     @classmethod
     def of(cls, settings: Settings) -> Scoring:
         """On the configured model, which shares the BERT scorer in use when a rollback returns to it."""
-        load = loader(settings, scorer=lambda: scoring.bert(), quick_only=True, for_alerting=True)
+        load = loader(settings, scorer=lambda: scoring.bert(), for_alerting=True)
         scoring: Scoring = cls(Pipeline(settings.pipeline), load)
         return scoring
 

@@ -205,6 +205,8 @@ class Alerter:
             # Under a lasting fault every message is degraded, and the search must not hold SQLite's write lock.
             with self.db.read() as tx:
                 ids = degraded.waiting(tx, until, only_by)
+            if not ids:
+                return
             with self.db.begin() as tx:
                 if not degraded.queue_again(tx, ids):
                     return

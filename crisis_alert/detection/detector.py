@@ -89,24 +89,37 @@ class Detector:
     def assess_many(self, texts: Iterable[str], before: Iterable[Sequence[Turn]] | None = None) -> list[Assessment]:
         """`before` holds the earlier turns of each text."""
         texts, contexts = _checked(texts, before)
-        found = self._assess(texts, contexts)
-        if wider := self._with_emergencies:
-            # An emergency still alerts where another danger may have caused it, under that one's category.
-            readings = {at: self.reader.read(texts[at], contexts[at]) for at, it in enumerate(found) if not _alerts(it)}
-            places = [at for at, reading in readings.items() if may_have_a_cause(reading)]
-            whole = wider.assess_many([texts[at] for at in places], [contexts[at] for at in places])
-            for at, emergency in zip(places, whole, strict=True):
-                if _alerts(emergency) and (cause := possible_cause(readings[at], self._assess)):
-                    found[at] = replace(emergency, category=cause)
-        return found
-
-    def _assess(self, texts: Sequence[str], contexts: Sequence[Sequence[Turn]]) -> list[Assessment]:
         assessments: list[Assessment] = []
         step = _BERT_BATCH if self.bert else _BATCH
         for at in range(0, len(texts), step):
-            readings = list(map(self.reader.read, texts[at : at + step], contexts[at : at + step], strict=True))
-            assessments += map(self._conclude, readings, self._scorer.opinions(readings), strict=True)
+            batch = texts[at : at + step], contexts[at : at + step]
+            readings = list(map(self.reader.read, *batch, strict=True))
+            found = self._judge(readings)
+            if wider := self._with_emergencies:
+                self._raise_caused_emergencies(found, readings, wider, *batch)
+            assessments += found
         return assessments
+
+    def _judge(self, readings: Sequence[Reading]) -> list[Assessment]:
+        return list(map(self._conclude, readings, self._scorer.opinions(readings), strict=True))
+
+    def _raise_caused_emergencies(
+        self,
+        found: list[Assessment],
+        readings: Sequence[Reading],
+        wider: Detector,
+        texts: Sequence[str],
+        contexts: Sequence[Sequence[Turn]],
+    ) -> None:
+        """An emergency still alerts where another danger may have caused it, under that one's category."""
+        places = [at for at, reading in enumerate(readings) if not _alerts(found[at]) and may_have_a_cause(reading)]
+        whole = wider.assess_many([texts[at] for at in places], [contexts[at] for at in places])
+        for at, emergency in zip(places, whole, strict=True):
+            if _alerts(emergency) and (cause := possible_cause(readings[at], self._judge_turns)):
+                found[at] = replace(emergency, category=cause)
+
+    def _judge_turns(self, texts: Sequence[str], contexts: Sequence[Sequence[Turn]]) -> list[Assessment]:
+        return self._judge(list(map(self.reader.read, texts, contexts, strict=True)))
 
     def _conclude(self, reading: Reading, opinion: Opinion) -> Assessment:
         """A term, measurement, finding or unreadable text can raise the scorer's decision. Nothing lowers it."""

@@ -97,13 +97,14 @@ def last_message_at(tx: Transaction) -> datetime | None:
     return found
 
 
-def listener_has_run(tx: Transaction) -> bool:
-    return bool(tx.scalar(select(exists().where(processes.c.half == Half.LISTENER))))
+def listener_has_stopped(tx: Transaction, now: Status) -> bool:
+    """One has run, and none is running."""
+    return not now.running[Half.LISTENER] and bool(tx.scalar(select(exists().where(processes.c.half == Half.LISTENER))))
 
 
 def retire_listeners(tx: Transaction, settings: Settings, actor: Actor) -> bool:
     """Expect no listener any more, if the last has stopped. Returns whether it had."""
-    if status(tx, settings).running[Half.LISTENER] or not listener_has_run(tx):
+    if not listener_has_stopped(tx, status(tx, settings)):
         return False
     tx.execute(delete(processes).where(processes.c.half == Half.LISTENER))
     audit.record(tx, actor, "listener.retired", "listener")

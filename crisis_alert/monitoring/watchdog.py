@@ -6,7 +6,6 @@ from datetime import datetime, timedelta
 from sqlalchemy import select
 
 from crisis_alert.monitoring import canary, health
-from crisis_alert.monitoring.health import Half
 from crisis_alert.outbox import routes
 from crisis_alert.outbox.deliveries import failing_routes, stalled_routes
 from crisis_alert.outbox.routes import Route
@@ -116,7 +115,7 @@ class Watchdog:
         for way_in, code in status.refusing.items():
             mend = "The audit trail gives the reason." if code in ("401", "403") else "Its sender was told the reason."
             yield f"pushes_refused:{way_in}", f"Pushes to /v1/{way_in} keep being refused, with HTTP {code}. {mend}"
-        stopped = not status.running[Half.LISTENER] and health.listener_has_run(tx)
+        stopped = health.listener_has_stopped(tx, status)
         if stopped and self._may_raise(tx, "listener_stale", timedelta(seconds=self._limits.stale_seconds)):
             yield "listener_stale", "No listener is running. Pushed messages and clicks are not being received."
 

@@ -26,10 +26,12 @@ def loader(
     model_dir: Path | None = None,
     scorer: Lender = lambda: None,
     *,
-    quick_only: bool = False,
     for_alerting: bool = False,
 ) -> Loader:
-    """A slip in a clinic's file must not stop alerts, so `for_alerting` lets the packaged terms and Lasso stand in."""
+    """A slip in a clinic's file must not stop alerts, so `for_alerting` lets the packaged terms and Lasso stand in.
+
+    It also leaves all but the quick reader to be loaded later.
+    """
 
     def load(pipeline: Pipeline) -> Detector:
         configured = DetectorSpec.of(settings)
@@ -43,7 +45,7 @@ def loader(
             terms = TermList(without=spec.without)
             lacks.append(f"the clinic's own terms: {error}")
         try:
-            loaded = load_scorer(spec, scorer(), quick_only=quick_only)
+            loaded = load_scorer(spec, scorer(), quick_only=for_alerting)
         except CrisisAlertError as error:
             # A stored model that fails gives way to the one that it replaced.
             if not (for_alerting and pipeline is Pipeline.LASSO and settings.model_dir and not model_dir):
@@ -60,7 +62,7 @@ def loader(
 def stored_loader(settings: Settings, archive: bytes, scorer: Lender, *, for_alerting: bool = False) -> Loader:
     def load(pipeline: Pipeline) -> Detector:
         with unpacked(archive) as folder:
-            return loader(settings, folder, scorer, quick_only=for_alerting, for_alerting=for_alerting)(pipeline)
+            return loader(settings, folder, scorer, for_alerting=for_alerting)(pipeline)
 
     return load
 

@@ -13,8 +13,13 @@ def take_turn(tx: Transaction, name: str, every: timedelta, *, at_first: bool = 
     due = update(duties).where(duties.c.name == name, duties.c.taken_at <= tx.now - every)
     if tx.execute(due.values(taken_at=tx.now)).rowcount:
         return True
-    start = tx.upsert(duties).values(name=name, taken_at=tx.now).on_conflict_do_nothing()
-    return tx.scalar(start.returning(duties.c.name)) is not None and at_first
+    return _add(tx, name, tx.now) and at_first
+
+
+def _add(tx: Transaction, name: str, time: datetime) -> bool:
+    """False if the name has a time already."""
+    add = tx.upsert(duties).values(name=name, taken_at=time).on_conflict_do_nothing()
+    return tx.scalar(add.returning(duties.c.name)) is not None
 
 
 def recall(tx: Transaction, name: str) -> datetime | None:
@@ -23,7 +28,7 @@ def recall(tx: Transaction, name: str) -> datetime | None:
 
 def since(tx: Transaction, name: str) -> datetime:
     """When a state began, which is now if it had been forgotten."""
-    tx.execute(tx.upsert(duties).values(name=name, taken_at=tx.now).on_conflict_do_nothing())
+    _add(tx, name, tx.now)
     return recall(tx, name) or tx.now
 
 
@@ -31,4 +36,4 @@ def keep(tx: Transaction, name: str, time: datetime | None) -> None:
     """For `recall`. None forgets it."""
     tx.execute(delete(duties).where(duties.c.name == name))
     if time:
-        tx.execute(tx.upsert(duties).values(name=name, taken_at=time).on_conflict_do_nothing())
+        _add(tx, name, time)

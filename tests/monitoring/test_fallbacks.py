@@ -7,7 +7,6 @@ from dataclasses import replace
 import pytest
 
 from alerter import single_run
-from alerter.scoring import Scoring
 from alerter.service import Alerter
 from crisis_alert.detection.assessment import Decision, Pipeline
 from crisis_alert.detection.lasso.model import LassoModel
@@ -179,7 +178,7 @@ def test_a_model_that_misses_the_canary_raises_an_alarm(open_clinic, receiver):
 
 
 def another_alerter(clinic, load):
-    alerter = Alerter(clinic.db, clinic.settings, Scoring(Pipeline.FULL, load))
+    alerter = clinic.new_alerter(load)
     alerter.prepare()
     return alerter
 

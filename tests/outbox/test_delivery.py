@@ -5,13 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from alerter.scoring import Scoring
 from alerter.service import Alerter
 from alerter.single_run import run_once
-from crisis_alert.detection.assessment import Pipeline
 from crisis_alert.outbox import deliveries
 from crisis_alert.store import schema
-from tests.support.clinic import CRISIS, detector
+from tests.support.clinic import CRISIS
 from tests.support.servers import DROP, Answer, eventually
 from tests.support.slack import CHANNEL, SECOND_CHANNEL, click, error, signed, texts
 
@@ -196,7 +194,7 @@ def test_a_deleted_card_is_not_updated_for_ever(clinic, slack):
 
 
 def test_four_alerters_post_each_alert_once(clinic):
-    alerters = [Alerter(clinic.db, clinic.settings, Scoring(Pipeline.LASSO, detector)) for _ in range(4)]
+    alerters = [clinic.new_alerter() for _ in range(4)]
     for alerter in alerters:
         alerter.prepare()
     batch = [clinic.message(f"{CRISIS} {number}", f"p{number % 5}") for number in range(30)]

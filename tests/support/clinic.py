@@ -64,8 +64,11 @@ class Clinic:
         """Replace the alerter with a new one, which knows only what the database holds."""
         with self.db.begin() as tx:
             tx.execute(delete(processes).where(processes.c.half == "alerter"))
-        self.alerter = Alerter(self.db, self.settings, Scoring(Pipeline(self.settings.pipeline), load))
+        self.alerter = self.new_alerter(load)
         self.alerter.prepare()
+
+    def new_alerter(self, load=detector):
+        return Alerter(self.db, self.settings, Scoring(Pipeline(self.settings.pipeline), load))
 
     @cached_property
     def url(self):
